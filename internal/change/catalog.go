@@ -1,0 +1,177 @@
+package change
+
+import (
+	"slices"
+	"strings"
+)
+
+// Prefix starts the name of everything that tidemark puts among a user's tables.
+const Prefix = "_tidemark_"
+
+// TableName names a table. Schema is empty on an engine that has no schemas.
+type TableName struct {
+	Schema string `json:"schema,omitempty"`
+	Name   string `json:"name"`
+}
+
+func (n TableName) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// Column is a column of a table or of a query's result.
+type Column struct {
+	Name string
+	Type Type
+	// Declared is the type as the catalog spells it, where a domain or an enum
+	// makes that differ from Type.Native.
+	Declared  string
+	Collation string
+	// Default is the SQL of the column's default, or empty.
+	Default string
+	NotNull bool
+	// Generated columns take no value. Fixed ones take one only on insert.
+	Generated, Fixed bool
+}
+
+// Index is an index, or the constraint that it enforces.
+type Index struct {
+	Name string
+	// Columns holds "" for a term that is an expression.
+	Columns                  []string
+	Primary, Unique, Partial bool
+	// Deferrable uniqueness is checked at the end of a statement, or later.
+	Deferrable bool
+}
+
+// Identifies reports whether the index makes its columns unique in every row.
+func (x Index) Identifies() bool {
+	return x.Unique && !x.Partial && !slices.Contains(x.Columns, "")
+}
+
+// ForeignKey is a reference from a table's Columns to Parent.
+type ForeignKey struct {
+	Name          string
+	Columns       []string
+	Parent        TableName
+	ParentColumns []string
+	// Cascades is set when deleting a parent deletes or alters its children.
+	Cascades bool
+}
+
+// Table is a table or a view.
+type Table struct {
+	Name        TableName
+	Columns     []Column
+	Indexes     []Index
+	ForeignKeys []ForeignKey
+	// View is a view's definition. An engine may leave a view's Columns empty.
+	View string
+	// Partition is set for a part of a partitioned table.
+	Partition bool
+	// Untrackable says why triggers cannot see all changes: "it is a view".
+	Untrackable string
+}
+
+// Column returns the column with exactly this name.
+func (t Table) Column(name string) (Column, bool) {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if i < 0 {
+		return Column{}, false
+	}
+	return t.Columns[i], true
+}
+
+// Select returns the named columns, which must exist.
+func (t Table) Select(names []string) []Column {
+	columns := make([]Column, len(names))
+	for i, name := range names {
+		columns[i], _ = t.Column(name)
+	}
+	return columns
+}
+
+// Key returns the primary key, else the first unique index on columns that
+// cannot be NULL, else nil.
+func (t Table) Key() []string {
+	var key []string
+	for _, index := range t.Indexes {
+		if index.Primary {
+			return index.Columns
+		}
+		nullable := func(c Column) bool { return !c.NotNull }
+		if key == nil && index.Identifies() && !slices.ContainsFunc(t.Select(index.Columns), nullable) {
+			key = index.Columns
+		}
+	}
+	return key
+}
+
+// IsUnique reports whether at most one row has given values in these columns.
+func (t Table) IsUnique(columns []string) bool {
+	return slices.ContainsFunc(t.Indexes, func(x Index) bool { return x.Identifies() && Subset(x.Columns, columns) })
+}
+
+// IsIndexed reports whether an index starts with one of these columns.
+func (t Table) IsIndexed(columns []string) bool {
+	return slices.ContainsFunc(t.Indexes, func(x Index) bool { return slices.Contains(columns, x.Columns[0]) })
+}
+
+// Catalog is the tables of a database, without the engine's own.
+type Catalog struct {
+	DefaultSchema string
+	Tables        []Table
+}
+
+// Table returns the table with exactly this name.
+func (c Catalog) Table(name TableName) (Table, bool) {
+	i := slices.IndexFunc(c.Tables, func(t Table) bool { return t.Name == name })
+	if i < 0 {
+		return Table{}, false
+	}
+	return c.Tables[i], true
+}
+
+// Short returns a name without its schema, if that is the default one.
+func (c Catalog) Short(name TableName) TableName {
+	if name.Schema == c.DefaultSchema {
+		name.Schema = ""
+	}
+	return name
+}
+
+// Find returns the table that a user means by name, with or without its schema.
+func (c Catalog) Find(name string) (Table, error) {
+	var spellings []string
+	var tables []int
+	for i, t := range c.Tables {
+		if strings.HasPrefix(t.Name.Name, Prefix) {
+			continue
+		}
+		spellings, tables = append(spellings, c.Short(t.Name).String()), append(tables, i)
+		if t.Name != c.Short(t.Name) {
+			spellings, tables = append(spellings, t.Name.String()), append(tables, i)
+		}
+	}
+	i, err := Match("table", name, spellings)
+	if err != nil {
+		return Table{}, err
+	}
+	return c.Tables[tables[i]], nil
+}
+
+// Names returns the names of columns.
+func Names(columns []Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Subset reports whether every name in some is in all.
+func Subset(some, all []string) bool {
+	return !slices.ContainsFunc(some, func(name string) bool { return !slices.Contains(all, name) })
+}

@@ -1,0 +1,96 @@
+package change
+
+import (
+	"context"
+	"slices"
+)
+
+// Shape is an entity as a target sees it: a root table and a table per child.
+type Shape struct {
+	Entity string
+	// Parts holds the root, then each child after its parent.
+	Parts []Part
+	// Company is the root's company column, or empty. It is part of the key.
+	Company string
+	// Unlogged says why the log cannot tell what changed, so that every run
+	// compares the entity in full. It is empty when the log can.
+	Unlogged string
+}
+
+// Part is the root of an entity, or one of its children, as a table.
+type Part struct {
+	// Child is the child's name, and empty for the root.
+	Child string
+	// Parent is the position of a child's parent among the parts.
+	Parent  int
+	Columns []Column
+	// Key holds the positions of the key's columns, and is nil without a key.
+	Key []int
+	// Inherited counts a child's leading columns, which hold its parent's key.
+	// The root's key comes first.
+	Inherited int
+	// UntrackedRows is set when rows can come and go without a logged change,
+	// and UntrackedColumns lists the columns that can change without one.
+	UntrackedRows    bool
+	UntrackedColumns []int
+}
+
+// KeyColumns returns the columns of the part's key.
+func (p Part) KeyColumns() []Column {
+	columns := make([]Column, len(p.Key))
+	for i, position := range p.Key {
+		columns[i] = p.Columns[position]
+	}
+	return columns
+}
+
+// IsUntracked reports whether a column can change without a logged change.
+func (p Part) IsUntracked(position int) bool { return slices.Contains(p.UntrackedColumns, position) }
+
+// RootKey returns the positions, in the given part, of the root's key.
+func (s *Shape) RootKey(part int) []int {
+	key := s.Parts[0].Key
+	if part == 0 {
+		return key
+	}
+	leading := make([]int, len(key))
+	for i := range leading {
+		leading[i] = i
+	}
+	return leading
+}
+
+// Stream is what has a checkpoint of its own: an entity, or one company of it.
+type Stream struct {
+	*Shape
+	// Only is the company, or empty for all of them.
+	Only string
+}
+
+func (s Stream) String() string {
+	if s.Only == "" {
+		return s.Entity
+	}
+	return s.Entity + " of company " + s.Only
+}
+
+// Writer receives an entity's records, a page at a time. A page holds whole
+// records: first their root rows, then the rows of each child in turn. No
+// record comes twice. The writer owns the rows that it is given.
+type Writer interface {
+	// Write takes some rows of one part. A root row stands for its whole
+	// record: child rows that do not follow it no longer exist.
+	Write(ctx context.Context, part int, rows []Row) error
+	// Delete takes the keys of records that do not exist, and perhaps never did.
+	Delete(ctx context.Context, keys []Row) error
+	// EndPage says that the records written so far are complete.
+	EndPage(ctx context.Context) error
+}
+
+// Pending is a record that the next run would send.
+type Pending struct {
+	Op  Op
+	Key Row
+	// Because names the tables whose changes reach the record.
+	Because []string
+}

@@ -1,0 +1,87 @@
+package change
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+// The layouts of dates and times in a [Value].
+const (
+	DateLayout      = "2006-01-02"
+	TimeLayout      = "15:04:05.999999999"
+	TimestampLayout = DateLayout + " " + TimeLayout
+	InstantLayout   = TimestampLayout + "-07:00"
+)
+
+var errNotTemporal = errors.New("it is not a date or time in ISO 8601 form")
+
+func toTemporal(v Value, from, to Type) (Value, error) {
+	if v.class != ClassText {
+		return v, errNotTemporal
+	}
+	if secondDigits(v.text) > to.Scale {
+		return v, errors.New("its seconds would be rounded")
+	}
+	if from.Kind == to.Kind && from.Engine == to.Engine && !from.Loose {
+		return v, nil
+	}
+	if to.Kind == KindTime {
+		t, ok := parseAny(v.text, "15:04:05", "15:04")
+		if !ok {
+			return v, errNotTemporal
+		}
+		return Text(t.Format(TimeLayout)), nil
+	}
+	t, zoned, ok := ParseTimestamp(v.text)
+	_, offset := t.Zone()
+	switch {
+	case !ok:
+		return v, errNotTemporal
+	case to.Kind == KindInstant && !zoned && !from.Loose:
+		return v, errors.New("it has no time zone")
+	case to.Kind == KindInstant:
+		return Text(t.UTC().Format(InstantLayout)), nil
+	case offset != 0:
+		return v, errors.New("its time zone would be lost")
+	case to.Kind == KindTimestamp:
+		return Text(t.Format(TimestampLayout)), nil
+	case !t.Equal(t.Truncate(24 * time.Hour)):
+		return v, errors.New("its time of day would be lost")
+	default:
+		return Text(t.Format(DateLayout)), nil
+	}
+}
+
+// ParseTimestamp reads an ISO 8601 date, with or without a time and a zone.
+// Without a zone the time is in UTC.
+func ParseTimestamp(text string) (t time.Time, zoned, ok bool) {
+	text = strings.Replace(text, "T", " ", 1)
+	if len(text) == len(DateLayout) {
+		t, ok = parseAny(text, DateLayout)
+		return t, false, ok
+	}
+	if t, ok = parseAny(text, "2006-01-02 15:04:05", "2006-01-02 15:04"); ok {
+		return t, false, true
+	}
+	t, ok = parseAny(text, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04Z07:00", "2006-01-02 15:04:05Z07")
+	return t, ok, ok
+}
+
+func parseAny(text string, layouts ...string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
+			return t, true
+		}
+	}
+	return time.Time{}, false
+}
+
+// secondDigits counts the significant digits after the point.
+func secondDigits(text string) int {
+	_, fraction, _ := strings.Cut(text, ".")
+	if end := strings.IndexFunc(fraction, func(r rune) bool { return r < '0' || r > '9' }); end >= 0 {
+		fraction = fraction[:end]
+	}
+	return len(strings.TrimRight(fraction, "0"))
+}

@@ -1,0 +1,148 @@
+package engine
+
+import (
+	"context"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Traits are the differences between engines that are plain data.
+type Traits struct {
+	// Schemas is set when tables live in schemas.
+	Schemas bool
+	// FoldsNames is set when names that differ only by case are the same name.
+	FoldsNames bool
+	// MaxName is the most bytes in a name, or 0 for no limit.
+	MaxName int
+	// MaxKeyValues is the most values that MatchKeys takes.
+	MaxKeyValues int
+	// ForeignKeys is set when a target enforces them on tidemark's writes.
+	ForeignKeys bool
+	// Begin starts a transaction in a script for people to run.
+	Begin string
+}
+
+// Dialect is how an engine describes its tables and spells its SQL.
+type Dialect interface {
+	Traits() Traits
+	// Catalog describes the named tables, or all when only is nil, in a fixed
+	// number of queries. A named table that does not exist is left out.
+	Catalog(ctx context.Context, conn Conn, only []change.TableName) (change.Catalog, error)
+	// Describe returns a query's result columns without reading its rows.
+	Describe(ctx context.Context, conn Conn, query string) ([]change.Column, error)
+
+	// Quote makes a name an identifier.
+	Quote(name string) string
+	// Literal makes text a string constant, for scripts, where nothing can be bound.
+	Literal(text string) string
+	// Placeholder returns the marker of the nth argument, counting from 1.
+	Placeholder(n int) string
+	// Cast converts an expression so that it can share a UNION with column.
+	Cast(expression string, column change.Column) string
+	// Page returns what follows ORDER BY to skip rows and then take some.
+	Page(skip, take int) string
+
+	// Bytewise returns an expression that tells apart values which = does not,
+	// such as 'a' and 'A', or 1.0 and 1.00. It returns "" when = is exact.
+	Bytewise(expression string, column change.Column) string
+	// Differs returns a condition, never NULL, that holds when any left
+	// expression differs bytewise from its right one. Two NULLs do not differ.
+	Differs(left, right []string, columns []change.Column) string
+	// Same is = for values that may be NULL, and two NULLs are the same.
+	Same(left, right string) string
+	// Compare orders expressions against key, which holds no NULL, as ORDER BY
+	// would. The operator is > or <=.
+	Compare(args *Args, expressions []string, columns []change.Column, operator string, key change.Row) string
+	// MatchKeys returns a condition that holds when expressions equal one of
+	// keys, which hold no NULL. It must reach an index, inside a grouped
+	// subquery too when grouped is set.
+	MatchKeys(args *Args, expressions []string, columns []change.Column, keys []change.Row, grouped bool) string
+}
+
+// Args collects a statement's arguments. Add them in the order in which they
+// appear, and use each marker once: some engines do not number them.
+type Args struct {
+	Dialect Dialect
+	Values  []change.Value
+}
+
+// Add binds a value and returns its marker.
+func (a *Args) Add(v change.Value) string {
+	a.Values = append(a.Values, v)
+	return a.Dialect.Placeholder(len(a.Values))
+}
+
+// Numbered replaces each ? in a fixed statement with the dialect's marker.
+func Numbered(d Dialect, statement string) string {
+	var sql strings.Builder
+	for i, part := range strings.Split(statement, "?") {
+		if i > 0 {
+			sql.WriteString(d.Placeholder(i))
+		}
+		sql.WriteString(part)
+	}
+	return sql.String()
+}
+
+// QuoteTable makes a table's name an identifier.
+func QuoteTable(d Dialect, name change.TableName) string {
+	if name.Schema == "" {
+		return d.Quote(name.Name)
+	}
+	return d.Quote(name.Schema) + "." + d.Quote(name.Name)
+}
+
+// Qualify quotes names, and puts prefix, such as "t.", before each.
+func Qualify(d Dialect, prefix string, names []string) []string {
+	return Map(names, func(name string) string { return prefix + d.Quote(name) })
+}
+
+// List joins the items of an SQL list.
+func List(items []string) string { return strings.Join(items, ", ") }
+
+// All joins conditions with AND, skipping empty ones. No conditions is true.
+func All(conditions ...string) string { return join(conditions, " AND ", "1 = 1") }
+
+// Any joins conditions with OR, skipping empty ones. No conditions is false.
+func Any(conditions ...string) string { return "(" + join(conditions, " OR ", "1 = 0") + ")" }
+
+func join(conditions []string, operator, none string) string {
+	var kept []string
+	for _, condition := range conditions {
+		if condition != "" {
+			kept = append(kept, condition)
+		}
+	}
+	if kept == nil {
+		return none
+	}
+	// Engines limit how deep an expression nests, and a flat chain nests once per term.
+	if half := len(kept) / 2; half > 50 {
+		return "(" + join(kept[:half], operator, none) + ")" + operator + "(" + join(kept[half:], operator, none) + ")"
+	}
+	return strings.Join(kept, operator)
+}
+
+// Equal returns the condition that each left expression equals its right one.
+func Equal(left, right []string) string {
+	pairs := make([]string, len(left))
+	for i := range left {
+		pairs[i] = left[i] + " = " + right[i]
+	}
+	return All(pairs...)
+}
+
+// Map returns f of each item.
+func Map[T, U any](items []T, f func(T) U) []U {
+	mapped := make([]U, len(items))
+	for i, item := range items {
+		mapped[i] = f(item)
+	}
+	return mapped
+}
+
+// Statements splits a script in which a semicolon and a blank line end each statement.
+func Statements(script string) []string {
+	return strings.Split(strings.TrimSpace(strings.ReplaceAll(script, "\r\n", "\n")), ";\n\n")
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Loader is how an engine takes rows. Package target/table holds all that is
+// the same on every engine.
+type Loader interface {
+	Definer
+	Stager
+	// Lock claims a name until release is called or the process dies. If
+	// another holds it, the error is of class [change.ErrBusy].
+	Lock(ctx context.Context, name string) (release func(), err error)
+}
+
+// Definer chooses types and writes DDL.
+type Definer interface {
+	// Holder returns the type to create for values of type from.
+	Holder(from change.Type, key bool) change.Type
+	// Fit returns the conversion of values of type from for a column of type
+	// to. The conversion fails rather than lose anything. It never sees NULL.
+	Fit(from, to change.Type) func(change.Value) (change.Value, error)
+	// CreateSchema returns the statements that create a schema if it is missing.
+	CreateSchema(ctx context.Context, conn Conn, name string) ([]string, error)
+	// AddColumn adds a column that may be NULL.
+	AddColumn(table change.TableName, column change.Column) string
+	// Widen gives a column a wider type, or returns nil if the engine cannot.
+	Widen(table change.Table, column string, to change.Type) []string
+	// TargetGrants returns the least that role needs to keep tables in step.
+	TargetGrants(role string, tables []change.TableName) []string
+}
+
+// Stager moves rows in bulk. In its statements the target table is t, and the
+// staging table s.
+type Stager interface {
+	// Stage creates an empty temporary table like the result of `SELECT list
+	// FROM from`, and returns its quoted name. It is gone after a rollback.
+	Stage(ctx context.Context, conn Conn, name, list, from string) (string, error)
+	// Unstage drops a staging table before a commit.
+	Unstage(ctx context.Context, conn Conn, stage string) error
+	// Copy inserts rows into a table by the fastest path. If it can tell which
+	// row was refused, the error is a [*RowError].
+	Copy(ctx context.Context, conn Conn, table string, columns []change.Column, rows []change.Row) error
+	// Ready prepares a filled staging table for joins on key.
+	Ready(ctx context.Context, conn Conn, stage string, key []string) error
+	// Delete, Update and Insert return statements whose time follows the size
+	// of stage, not of table. Delete and Update take an empty stage as no join.
+	Delete(table change.Table, stage, where string) string
+	Update(table change.Table, stage, where string, set []Assignment) string
+	Insert(table change.Table, columns []string, query string) string
+	// Digest returns an expression that is equal for two rows only if their
+	// values are bytewise equal.
+	Digest(expressions []string, columns []change.Column) string
+}
+
+// Assignment sets a column, by its unquoted name, to an expression.
+type Assignment struct {
+	Column, To string
+}
+
+// RowError is the refusal of one row of a [Stager.Copy].
+type RowError struct {
+	Row int
+	// Column is empty if the engine does not say.
+	Column string
+	Err    error
+}
+
+func (e *RowError) Error() string { return e.Err.Error() }
+func (e *RowError) Unwrap() error { return e.Err }
+
+// Assignments writes the list after SET.
+func Assignments(d Dialect, set []Assignment) string {
+	return List(Map(set, func(a Assignment) string { return d.Quote(a.Column) + " = " + a.To }))
+}
+
+// CreateIndex writes the statement that a warning about a missing index suggests.
+func CreateIndex(d Dialect, table change.TableName, columns []string) string {
+	name := table.Name + "_" + strings.Join(columns, "_")
+	return fmt.Sprintf("CREATE INDEX %s ON %s (%s);", d.Quote(name), QuoteTable(d, table), List(Qualify(d, "", columns)))
+}

@@ -1,0 +1,79 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+//go:embed catalog.sql
+var catalogSQL string
+
+func (postgres) Catalog(ctx context.Context, conn engine.Conn, only []change.TableName) (change.Catalog, error) {
+	schema, err := engine.Scalar(ctx, conn, "SELECT coalesce(current_schema(), 'public')")
+	catalog := change.Catalog{DefaultSchema: schema.Text()}
+	if err != nil {
+		return catalog, err
+	}
+	args := make([]change.Value, 2)
+	if only != nil {
+		args = nameArrays(only)
+	}
+	err = conn.Query(ctx, catalogSQL, args, func(row change.Row) error {
+		var table change.Table
+		if err := json.Unmarshal([]byte(row[0].Text()), &table); err != nil {
+			return fmt.Errorf("read the catalog: %w", err)
+		}
+		for i, column := range table.Columns {
+			table.Columns[i].Type = typeOf(column.Type.Native)
+		}
+		catalog.Tables = append(catalog.Tables, table)
+		return nil
+	})
+	return catalog, err
+}
+
+func nameArrays(names []change.TableName) []change.Value {
+	return []change.Value{
+		array(engine.Map(names, func(n change.TableName) change.Value { return change.Text(n.Schema) })),
+		array(engine.Map(names, func(n change.TableName) change.Value { return change.Text(n.Name) })),
+	}
+}
+
+// describeTypes spells types as catalog.sql does. The protocol has already
+// replaced each domain with its base.
+const describeTypes = `SELECT CASE
+    WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(t.oid, f.modifier)
+    WHEN t.typcategory = 'A' THEN format('%s.%I[]', t.typnamespace::regnamespace, (SELECT typname FROM pg_type WHERE oid = t.typelem))
+    ELSE format('%s.%I', t.typnamespace::regnamespace, t.typname) END,
+  (SELECT format('%s.%I', c.collnamespace::regnamespace, c.collname) FROM pg_attribute a JOIN pg_collation c ON c.oid = a.attcollation
+   WHERE a.attrelid = f.origin AND a.attnum = f.number AND c.collname <> 'default')
+FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[]) WITH ORDINALITY f (type, modifier, origin, number, place)
+JOIN pg_type t ON t.oid = f.type
+ORDER BY f.place`
+
+func (postgres) Describe(ctx context.Context, c engine.Conn, query string) ([]change.Column, error) {
+	described, err := c.(*conn).pg.Prepare(ctx, "", query, nil)
+	if err != nil {
+		return nil, classify(ctx, err)
+	}
+	each := func(number func(pgconn.FieldDescription) int64) change.Value {
+		return array(engine.Map(described.Fields, func(f pgconn.FieldDescription) change.Value { return change.Int(number(f)) }))
+	}
+	rows, err := engine.Rows(ctx, c, describeTypes,
+		each(func(f pgconn.FieldDescription) int64 { return int64(f.DataTypeOID) }),
+		each(func(f pgconn.FieldDescription) int64 { return int64(f.TypeModifier) }),
+		each(func(f pgconn.FieldDescription) int64 { return int64(f.TableOID) }),
+		each(func(f pgconn.FieldDescription) int64 { return int64(f.TableAttributeNumber) }))
+	columns := make([]change.Column, len(rows))
+	for i, row := range rows {
+		columns[i] = change.Column{Name: described.Fields[i].Name, Type: typeOf(row[0].Text()), Collation: row[1].Text()}
+	}
+	return columns, err
+}

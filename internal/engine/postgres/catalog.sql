@@ -1,0 +1,63 @@
+-- $1 and $2 list the schemas and names wanted, or are NULL for all.
+WITH RECURSIVE wanted AS (
+  SELECT c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relispartition
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
+    AND n.nspname NOT IN ('information_schema', 'tidemark') AND n.nspname !~ '^pg_'
+    AND ($1::name[] IS NULL OR c.relname = ANY ($2::name[]) AND (n.nspname, c.relname) IN (SELECT * FROM unnest($1::name[], $2::name[])))
+), domains (oid, base, modifier) AS (
+  SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
+  UNION ALL
+  SELECT d.oid, t.typbasetype, t.typtypmod FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
+), bases AS (
+  SELECT d.* FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype <> 'd'
+)
+SELECT json_build_object(
+  'Name', json_build_object('schema', w.nspname, 'name', w.relname),
+  'Partition', w.relispartition,
+  'View', CASE WHEN w.relkind IN ('v', 'm') THEN pg_get_viewdef(w.oid) END,
+  'Untrackable', CASE
+    WHEN w.relkind IN ('v', 'm') THEN 'it is a view'
+    WHEN w.relkind = 'f' THEN 'it is a foreign table'
+    WHEN w.relpersistence = 'u' THEN 'it is unlogged, so a crash empties it unseen'
+    WHEN w.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = w.oid) THEN 'other tables inherit from it'
+  END,
+  'Columns', (
+    SELECT json_agg(json_build_object(
+      'Name', a.attname,
+      'Type', json_build_object('Native', CASE
+        WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(t.oid, coalesce(b.modifier, a.atttypmod))
+        WHEN t.typcategory = 'A' THEN format('%s.%I[]', t.typnamespace::regnamespace, (SELECT typname FROM pg_type WHERE oid = t.typelem))
+        ELSE format('%s.%I', t.typnamespace::regnamespace, t.typname) END),
+      'Declared', (SELECT format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type WHERE oid = b.oid),
+      'Collation', (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation
+                    WHERE oid = a.attcollation AND collname <> 'default'),
+      'Default', CASE WHEN a.attidentity <> '' THEN 'identity'
+        ELSE (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = w.oid AND adnum = a.attnum AND a.attgenerated = '') END,
+      'NotNull', a.attnotnull,
+      'Generated', a.attgenerated <> '',
+      'Fixed', a.attidentity = 'a') ORDER BY a.attnum)
+    FROM pg_attribute a LEFT JOIN bases b ON b.oid = a.atttypid JOIN pg_type t ON t.oid = coalesce(b.base, a.atttypid)
+    WHERE a.attrelid = w.oid AND a.attnum > 0 AND NOT a.attisdropped),
+  'Indexes', (
+    SELECT json_agg(json_build_object(
+      'Name', c.relname, 'Primary', i.indisprimary, 'Unique', i.indisunique,
+      'Partial', i.indpred IS NOT NULL, 'Deferrable', NOT i.indimmediate,
+      'Columns', ARRAY(
+        SELECT coalesce(a.attname, '') FROM unnest(i.indkey[:i.indnkeyatts - 1]) WITH ORDINALITY k (number, place)
+        LEFT JOIN pg_attribute a ON a.attrelid = w.oid AND a.attnum = k.number ORDER BY k.place)) ORDER BY c.relname)
+    FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid WHERE i.indrelid = w.oid AND i.indisvalid),
+  'ForeignKeys', (
+    SELECT json_agg(json_build_object(
+      'Name', f.conname, 'Cascades', f.confdeltype NOT IN ('a', 'r'),
+      'Parent', json_build_object('schema', n.nspname, 'name', p.relname),
+      'Columns', ARRAY(
+        SELECT a.attname FROM unnest(f.conkey) WITH ORDINALITY k (number, place)
+        JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = k.number ORDER BY k.place),
+      'ParentColumns', ARRAY(
+        SELECT a.attname FROM unnest(f.confkey) WITH ORDINALITY k (number, place)
+        JOIN pg_attribute a ON a.attrelid = f.confrelid AND a.attnum = k.number ORDER BY k.place)) ORDER BY f.conname)
+    FROM pg_constraint f JOIN pg_class p ON p.oid = f.confrelid JOIN pg_namespace n ON n.oid = p.relnamespace
+    WHERE f.conrelid = w.oid AND f.contype = 'f' AND f.conparentid = 0))
+FROM wanted w
+ORDER BY w.nspname, w.relname

@@ -1,0 +1,81 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// unseen selects the ranges of transaction ids that snapshot from did not see,
+// up to the end of snapshot to: each one then in progress, and all later ones.
+// One range from xmin would rescan the log for as long as an old transaction stays open.
+func unseen(from, to string) string {
+	return fmt.Sprintf(`SELECT x AS lo, x AS hi FROM pg_snapshot_xip(%[1]s) x
+UNION ALL SELECT pg_snapshot_xmax(%[1]s), pg_snapshot_xmax(%[2]s)`, from, to)
+}
+
+// inRange reads the log rows of range r. OFFSET 0 keeps it an index scan per
+// range, whatever the statistics of a young log say.
+func inRange(log engine.Log) string {
+	return fmt.Sprintf("LATERAL (SELECT * FROM %s WHERE xid BETWEEN r.lo AND r.hi OFFSET 0) l", logName(log))
+}
+
+func (p postgres) fields(w engine.Window) string {
+	fields := []string{"l.op"}
+	for _, word := range engine.Words(w.Log.Columns) {
+		fields = append(fields, "l."+word.Name)
+	}
+	for _, logged := range w.Log.Valued() {
+		if column, ok := w.Table.Column(logged.Name); ok {
+			for _, name := range []string{logged.Old(), logged.New()} {
+				fields = append(fields, p.Cast("l."+name, column)+" AS "+name)
+			}
+		}
+	}
+	return engine.List(fields)
+}
+
+func (p postgres) snapshot(cut engine.Cut) string { return p.Literal(cut.Mark) + "::pg_snapshot" }
+
+func (p postgres) Changes(w engine.Window) string {
+	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s)",
+		p.fields(w), unseen(p.snapshot(w.From), p.snapshot(w.To)), inRange(w.Log), p.snapshot(w.To))
+}
+
+func (p postgres) Versioned(w engine.Window) string {
+	return fmt.Sprintf("SELECT c.version, l.seq, %s FROM %s", p.fields(w), byCut(w))
+}
+
+func (postgres) Extent(w engine.Window) string {
+	return "SELECT count(*), min(c.version), max(c.version) FROM " + byCut(w)
+}
+
+// byCut joins each cut c of a window to the log rows l that it was first to see.
+func byCut(w engine.Window) string {
+	return fmt.Sprintf(`(SELECT version, lag(mark::pg_snapshot) OVER (ORDER BY version) AS before, mark::pg_snapshot AS seen
+  FROM tidemark.cuts WHERE version BETWEEN %d AND %d) c,
+LATERAL (%s) r, %s
+WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, unseen("c.before", "c.seen"), inRange(w.Log))
+}
+
+func (postgres) Prune(ctx context.Context, conn engine.Conn, log engine.Log, upTo engine.Cut, limit int) (int64, error) {
+	return conn.Exec(ctx, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(
+  SELECT ctid FROM %[1]s WHERE xid < pg_snapshot_xmax($1::pg_snapshot) AND pg_visible_in_snapshot(xid, $1::pg_snapshot)
+  ORDER BY xid LIMIT %d))`, logName(log), limit), change.Text(upTo.Mark))
+}
+
+func (p postgres) Measure(ctx context.Context, conn engine.Conn, logs []engine.Log) ([]engine.Size, error) {
+	args := &engine.Args{Dialect: p}
+	rows := make([]string, len(logs))
+	for i, log := range logs {
+		rows[i] = fmt.Sprintf("(%d, (SELECT count(*) FROM %s), '%[2]s'::regclass, to_regclass(%s))",
+			i, logName(log), args.Add(change.Text(engine.QuoteTable(p, log.Table))))
+	}
+	return engine.MeasureRows(ctx, conn, `SELECT v.log_rows, pg_total_relation_size(v.log), t.rows, t.bytes
+FROM (VALUES `+engine.List(rows)+`) v (place, log_rows, log, tracked),
+LATERAL (SELECT sum(coalesce(nullif(c.reltuples, -1)::bigint, pg_stat_get_live_tuples(c.oid)))::bigint, sum(pg_total_relation_size(c.oid))::bigint
+  FROM pg_class c WHERE c.relkind = 'r' AND c.oid = ANY (v.tracked || ARRAY(SELECT relid FROM pg_partition_tree(v.tracked)))) t (rows, bytes)
+ORDER BY v.place`, args.Values...)
+}

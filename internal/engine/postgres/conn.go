@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// conn exchanges values as text, which is exact for every type, and uses only
+// unnamed statements, which a pooler allows.
+type conn struct {
+	pg *pgconn.PgConn
+}
+
+// settings fix the text of values. Row security becomes an error rather than a
+// partial copy, and compiling would take longer than most statements here.
+const settings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = postgres;
+SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C';
+SET LOCAL row_security = off; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0`
+
+func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
+	if isolation == engine.Snapshot {
+		return c.script(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; "+settings)
+	}
+	return c.script(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; "+settings)
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	if c.pg.TxStatus() == 'E' {
+		// COMMIT would roll back and report success.
+		return errors.New("commit: the transaction has failed")
+	}
+	return c.script(ctx, "COMMIT")
+}
+
+func (c *conn) Rollback() {
+	if c.pg.IsClosed() || c.pg.TxStatus() == 'I' {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), engine.CleanupTime)
+	defer cancel()
+	_ = c.script(ctx, "ROLLBACK")
+}
+
+func (c *conn) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), engine.CleanupTime)
+	defer cancel()
+	_ = c.pg.Close(ctx)
+	// After a cancellation the driver is still telling the server to stop.
+	select {
+	case <-c.pg.CleanupDone():
+	case <-ctx.Done():
+	}
+}
+
+func (c *conn) script(ctx context.Context, sql string) error {
+	return classify(ctx, c.pg.Exec(ctx, sql).Close())
+}
+
+func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (int64, error) {
+	tag, err := c.pg.ExecParams(ctx, sql, engine.Map(args, encodeArgument), nil, nil, nil).Close()
+	return tag.RowsAffected(), classify(ctx, err)
+}
+
+func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
+	result := c.pg.ExecParams(ctx, sql, engine.Map(args, encodeArgument), nil, nil, nil)
+	var visitErr error
+	for visitErr == nil && result.NextRow() {
+		var row change.Row
+		if row, visitErr = decodeRow(result.FieldDescriptions(), result.Values()); visitErr == nil {
+			visitErr = visit(row)
+		}
+	}
+	if _, err := result.Close(); visitErr == nil {
+		return classify(ctx, err)
+	}
+	return visitErr
+}
+
+// serverError words a server's error for users.
+type serverError struct{ *pgconn.PgError }
+
+func (e serverError) Error() string {
+	if e.Detail == "" {
+		return e.Message
+	}
+	return e.Message + ": " + strings.ReplaceAll(e.Detail, "\n", " ")
+}
+
+func (e serverError) Unwrap() error { return e.PgError }
+
+// transientCodes are SQLSTATE codes and classes: connection faults, conflicts
+// and deadlocks, too many connections, lock timeouts, and shutdowns.
+var transientCodes = []string{"08", "40", "53300", "55P03", "57P01", "57P02", "57P03", "57P05"}
+
+func classify(ctx context.Context, err error) error {
+	if err == nil {
+		return nil
+	}
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !ok:
+		return change.Transient(fmt.Errorf("connection lost: %w", err))
+	case slices.ContainsFunc(transientCodes, func(code string) bool { return strings.HasPrefix(server.Code, code) }):
+		return change.Transient(serverError{server})
+	case server.Code == "42501":
+		return fmt.Errorf("%w; %w", serverError{server}, engine.ErrDenied)
+	case server.Code == "3D000", strings.HasPrefix(server.Code, "28"):
+		return fmt.Errorf("%w; check the user, password and database in the URL", serverError{server})
+	default:
+		return serverError{server}
+	}
+}

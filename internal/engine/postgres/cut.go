@@ -1,0 +1,92 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// BeginRead locks before the snapshot is taken: after a concurrent rewrite or
+// TRUNCATE, an older snapshot would read a table as empty.
+func (p postgres) BeginRead(ctx context.Context, reader engine.Conn, tables []change.TableName) error {
+	if err := reader.Begin(ctx, engine.Snapshot); err != nil || len(tables) == 0 {
+		return err
+	}
+	names := engine.Map(tables, func(t change.TableName) string { return engine.QuoteTable(p, t) })
+	// Giving up before the server looks for deadlocks keeps a migration from being the victim.
+	return reader.(*conn).script(ctx, "SET LOCAL lock_timeout = '500ms'; LOCK TABLE "+engine.List(names)+" IN ACCESS SHARE MODE")
+}
+
+// cutPatience is how long a cut waits for other cuts and plans.
+const cutPatience = 10 * time.Second
+
+func (p postgres) BeginCut(ctx context.Context, reader engine.Conn, second func() (engine.Conn, error), tables []change.TableName) (engine.Cutting, error) {
+	writer, err := second()
+	if err != nil {
+		return nil, err
+	}
+	// Waiting inside the server would hold a pooler's connection that the lock's holder needs.
+	for start := time.Now(); ; {
+		held, err := tryLock(ctx, writer, cutLock)
+		if err != nil {
+			return nil, err
+		}
+		if held {
+			return cutting{reader, writer}, p.BeginRead(ctx, reader, tables)
+		}
+		if time.Since(start) > cutPatience {
+			return nil, change.Transient(fmt.Errorf("another tidemark has held the source's lock for %s", cutPatience))
+		}
+		if err := engine.Sleep(ctx, 2*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// tryLock leaves c in a transaction that holds the lock, or in none.
+func tryLock(ctx context.Context, c engine.Conn, key int64) (bool, error) {
+	if err := c.Begin(ctx, engine.Write); err != nil {
+		return false, err
+	}
+	// An extended query's portal would keep a snapshot, and hold back vacuum, while the lock is held.
+	results, err := c.(*conn).pg.Exec(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", key)).ReadAll()
+	if err != nil || string(results[0].Rows[0][0]) != "t" {
+		c.Rollback()
+		return false, classify(ctx, err)
+	}
+	return true, nil
+}
+
+type cutting struct{ reader, writer engine.Conn }
+
+func (c cutting) Writer() engine.Conn { return c.writer }
+
+func (c cutting) Mark(ctx context.Context, _ change.Version, _ []engine.Log) (string, error) {
+	snapshot, err := engine.Scalar(ctx, c.reader, "SELECT pg_current_snapshot()")
+	return snapshot.Text(), err
+}
+
+// Commit waits for the disk whatever the server's default: a target is about to rely on this cut.
+func (c cutting) Commit(ctx context.Context) error {
+	_, err := c.writer.Exec(ctx, "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'")
+	if err != nil {
+		return err
+	}
+	return c.writer.Commit(ctx)
+}
+
+func (postgres) Probe(ctx context.Context, reader engine.Conn, logs []engine.Log, last engine.Cut) (map[int]engine.LogOp, error) {
+	probes := engine.Map(logs, func(log engine.Log) string {
+		return fmt.Sprintf("(%d, (SELECT max(l.op) FROM unseen r, %s))", log.ID, inRange(log))
+	})
+	return engine.ProbeRows(ctx, reader, fmt.Sprintf("WITH unseen AS MATERIALIZED (%s) VALUES %s",
+		unseen("$1::pg_snapshot", "pg_current_snapshot()"), engine.List(probes)), change.Text(last.Mark))
+}
+
+func (postgres) Pulse(ctx context.Context, conn engine.Conn) (string, error) {
+	snapshot, err := engine.Scalar(ctx, conn, "SELECT pg_current_snapshot()")
+	return snapshot.Text(), err
+}

@@ -1,0 +1,81 @@
+package postgres
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+func (postgres) Traits() engine.Traits {
+	return engine.Traits{Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true, Begin: "BEGIN"}
+}
+
+func (postgres) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Literal means the same whatever standard_conforming_strings is.
+func (postgres) Literal(text string) string {
+	quoted := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.Contains(text, `\`) {
+		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
+	}
+	return quoted
+}
+
+func (postgres) Placeholder(n int) string { return "$" + strconv.Itoa(n) }
+
+func (postgres) Cast(expression string, column change.Column) string {
+	cast := "CAST(" + expression + " AS " + baseType(column) + ")"
+	if column.Collation != "" {
+		return "(" + cast + " COLLATE " + column.Collation + ")"
+	}
+	return cast
+}
+
+func (postgres) Page(skip, take int) string { return fmt.Sprintf("LIMIT %d OFFSET %d", take, skip) }
+
+func (postgres) Bytewise(expression string, column change.Column) string {
+	if hasExactEquality(column) {
+		return ""
+	}
+	// A cast to text would drop the padding of a char(n).
+	return fmt.Sprintf(`(format('%%s', %s) COLLATE "C")`, expression)
+}
+
+// Differs compares stored bytes, which works for types that have no equality.
+func (postgres) Differs(left, right []string, _ []change.Column) string {
+	return fmt.Sprintf("record_image_ne(ROW(%s), ROW(%s))", engine.List(left), engine.List(right))
+}
+
+// Same can be a hash join, which IS NOT DISTINCT FROM cannot.
+func (postgres) Same(left, right string) string {
+	return fmt.Sprintf("ARRAY[%s] = ARRAY[%s]", left, right)
+}
+
+func (postgres) Compare(args *engine.Args, expressions []string, columns []change.Column, operator string, key change.Row) string {
+	values := make([]string, len(key))
+	for i, v := range key {
+		values[i] = args.Add(v) + "::" + baseType(columns[i])
+	}
+	return fmt.Sprintf("(%s) %s (%s)", engine.List(expressions), operator, engine.List(values))
+}
+
+func (postgres) MatchKeys(args *engine.Args, expressions []string, columns []change.Column, keys []change.Row, grouped bool) string {
+	var conditions, arrays, names, typed []string
+	for i, column := range columns {
+		values := args.Add(array(engine.Map(keys, func(key change.Row) change.Value { return key[i] }))) + "::text[]"
+		// Unlike a join, = ANY is pushed down through GROUP BY. There are no arrays of arrays.
+		if (grouped || len(columns) == 1) && !strings.HasSuffix(baseType(column), "[]") {
+			conditions = append(conditions, fmt.Sprintf("%s = ANY (%s::%s[])", expressions[i], values, baseType(column)))
+		}
+		name := fmt.Sprintf("k%d", i)
+		arrays, names, typed = append(arrays, values), append(names, name), append(typed, name+"::"+baseType(column))
+	}
+	if len(columns) > 1 || conditions == nil {
+		conditions = append(conditions, fmt.Sprintf("(%s) IN (SELECT %s FROM unnest(%s) AS k (%s))",
+			engine.List(expressions), engine.List(typed), engine.List(arrays), engine.List(names)))
+	}
+	return engine.All(conditions...)
+}

@@ -1,0 +1,131 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+//go:embed registry.sql
+var registrySQL string
+
+// cutLock is the advisory lock of cuts and plans: "tidemark" in ASCII.
+const cutLock = 0x746964656d61726b
+
+func logName(log engine.Log) string      { return fmt.Sprintf("tidemark.log_%d", log.ID) }
+func functionName(log engine.Log) string { return fmt.Sprintf("tidemark.capture_%d()", log.ID) }
+
+func (postgres) Registry(name string) string { return "tidemark." + name }
+
+func (postgres) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
+	found, err := engine.First(ctx, conn,
+		"SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = 'tidemark' AND c.relname = 'meta'")
+	return found != nil, err
+}
+
+// Prelude gives up on a table's lock sooner than the server looks for
+// deadlocks, so the application is never the victim. The plan is then retried.
+func (postgres) Prelude() []string {
+	return []string{fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", cutLock), "SET LOCAL lock_timeout = '500ms'"}
+}
+
+func (postgres) Setup() []string { return engine.Statements(registrySQL) }
+
+// Teardown does not cascade: whatever a user put in the schema stops it.
+func (postgres) Teardown() []string {
+	return []string{
+		"DROP TABLE IF EXISTS tidemark.meta, tidemark.cuts, tidemark.tables, tidemark.readers",
+		"DROP SEQUENCE IF EXISTS tidemark.seq",
+		"DROP FUNCTION IF EXISTS tidemark.fits",
+		"DROP SCHEMA tidemark",
+	}
+}
+
+// Stored keeps a user's own types out of the log, which would block DROP TYPE.
+func (postgres) Stored(column change.Column) string {
+	if !isPortable(column.Type.Native) {
+		return "text"
+	}
+	return baseType(column)
+}
+
+func (p postgres) Install(ctx context.Context, conn engine.Conn, log engine.Log, previous *engine.Log, table change.Table) ([]string, string, error) {
+	name := engine.QuoteTable(p, log.Table)
+	oid, err := engine.Scalar(ctx, conn, "SELECT $1::regclass::oid", change.Text(name))
+	if err != nil {
+		return nil, "", err
+	}
+	body := trigger{postgres: p, log: log, table: table, oid: oid.Int()}.body()
+	function := fmt.Sprintf("CREATE OR REPLACE FUNCTION %s RETURNS trigger\n"+
+		"LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %s", functionName(log), dollarQuote(body))
+	fields := engine.Map(log.Fields(previous, "bigint"), func(f engine.Field) string { return f.Name + " " + f.Type })
+	stamp := fmt.Sprintf("%d/%s", oid.Int(), bodyDigest(body))
+	if previous != nil {
+		// Writers that run the old function must end before the new one counts.
+		statements := []string{"LOCK TABLE " + name + " IN SHARE ROW EXCLUSIVE MODE"}
+		for _, field := range fields {
+			statements = append(statements, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s", logName(log), field))
+		}
+		return append(statements, function), stamp, nil
+	}
+	// A publication of all tables refuses deletes from a table with no primary key.
+	fields = slices.Concat([]string{"xid xid8 DEFAULT pg_current_xact_id()", "seq bigint DEFAULT nextval('tidemark.seq')", "op smallint"},
+		fields, []string{"PRIMARY KEY (xid, seq)"})
+	rows, truncate := fmt.Sprintf("%s%d", change.Prefix, log.ID), fmt.Sprintf("%s%d_truncate", change.Prefix, log.ID)
+	return []string{
+		fmt.Sprintf("CREATE TABLE %s (%s)", logName(log), engine.List(fields)),
+		function,
+		fmt.Sprintf("CREATE TRIGGER %s AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW EXECUTE FUNCTION %s", rows, name, functionName(log)),
+		fmt.Sprintf("CREATE TRIGGER %s AFTER TRUNCATE ON %s EXECUTE FUNCTION %s", truncate, name, functionName(log)),
+		fmt.Sprintf("ALTER TABLE %s ENABLE ALWAYS TRIGGER %s, ENABLE ALWAYS TRIGGER %s", name, rows, truncate),
+	}, stamp, nil
+}
+
+// Remove cascades to the triggers, so it finds them on a renamed table too.
+func (postgres) Remove(log engine.Log) []string {
+	return []string{"DROP FUNCTION IF EXISTS " + functionName(log) + " CASCADE", "DROP TABLE IF EXISTS " + logName(log)}
+}
+
+func (p postgres) SourceGrants(role string, tables []change.TableName, logs []engine.Log) []string {
+	grants := append(p.grant(role, "SELECT", tables),
+		"GRANT USAGE ON SCHEMA tidemark TO "+p.Quote(role),
+		"GRANT SELECT, UPDATE ON tidemark.meta, tidemark.tables TO "+p.Quote(role),
+		"GRANT SELECT, INSERT, DELETE ON tidemark.cuts, tidemark.readers TO "+p.Quote(role))
+	for _, log := range logs {
+		grants = append(grants, fmt.Sprintf("GRANT SELECT, DELETE ON %s TO %s", logName(log), p.Quote(role)))
+	}
+	return grants
+}
+
+func (p postgres) grant(role, rights string, tables []change.TableName) []string {
+	var grants []string
+	for _, table := range tables {
+		usage := fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s", p.Quote(table.Schema), p.Quote(role))
+		if !slices.Contains(grants, usage) {
+			grants = append(grants, usage)
+		}
+		grants = append(grants, fmt.Sprintf("GRANT %s ON %s TO %s", rights, engine.QuoteTable(p, table), p.Quote(role)))
+	}
+	return grants
+}
+
+const selectAdvice = `SELECT advice FROM unnest($1::name[], $2::name[]) t (schema, name)
+JOIN pg_namespace n ON n.nspname = t.schema JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.name,
+LATERAL (
+  SELECT format('table "%s" is partitioned: adding, removing, truncating or rewriting a partition is a gap, and resyncs it', t.name)
+  WHERE c.relkind = 'p'
+  UNION ALL
+  SELECT format('role %I cannot create triggers on table "%s"; give the output of ` + "`tidemark enable --dry-run`" + ` to its owner', current_user, t.name)
+  WHERE NOT pg_has_role(c.relowner, 'USAGE')
+    AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND starts_with(tgname, '` + change.Prefix + `'))
+) a (advice)`
+
+func (postgres) Advise(ctx context.Context, conn engine.Conn, tables []change.Table) ([]string, error) {
+	names := engine.Map(tables, func(t change.Table) change.TableName { return t.Name })
+	rows, err := engine.Rows(ctx, conn, selectAdvice, nameArrays(names)...)
+	return engine.Map(rows, func(row change.Row) string { return row[0].Text() }), err
+}

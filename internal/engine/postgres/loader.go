@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"regexp"
+	"strconv"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// Lock keeps a transaction open on a connection of its own: behind a pooler, a
+// lock held by the session would outlive a killed run.
+func (p postgres) Lock(ctx context.Context, name string) (func(), error) {
+	conn, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := fnv.New64a()
+	key.Write([]byte("tidemark " + name))
+	held, err := tryLock(ctx, conn, int64(key.Sum64()>>1))
+	if err == nil && !held {
+		err = change.ErrBusy
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return func() { conn.Rollback(); conn.Close() }, nil
+}
+
+// CreateSchema looks first: IF NOT EXISTS needs the right to create even when it exists.
+func (p postgres) CreateSchema(ctx context.Context, conn engine.Conn, name string) ([]string, error) {
+	found, err := engine.First(ctx, conn, "SELECT 1 FROM pg_namespace WHERE nspname = $1", change.Text(name))
+	if err != nil || found != nil {
+		return nil, err
+	}
+	return []string{"CREATE SCHEMA " + p.Quote(name)}, nil
+}
+
+func (p postgres) AddColumn(table change.TableName, column change.Column) string {
+	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", engine.QuoteTable(p, table), p.Quote(column.Name), column.Type.Native)
+}
+
+func (p postgres) Widen(table change.Table, column string, to change.Type) []string {
+	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %[2]s::%[3]s", engine.QuoteTable(p, table.Name), p.Quote(column), to.Native)}
+}
+
+func (p postgres) TargetGrants(role string, tables []change.TableName) []string {
+	grants := p.grant(role, "SELECT, INSERT, UPDATE, DELETE", tables)
+	if p.config.Database != "" {
+		grants = append(grants, fmt.Sprintf("GRANT TEMPORARY ON DATABASE %s TO %s", p.Quote(p.config.Database), p.Quote(role)))
+	}
+	return grants
+}
+
+func (postgres) Stage(ctx context.Context, conn engine.Conn, name, list, from string) (string, error) {
+	_, err := conn.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM %s WITH NO DATA", name, list, from))
+	return "pg_temp." + name, err
+}
+
+func (postgres) Unstage(ctx context.Context, conn engine.Conn, stage string) error {
+	_, err := conn.Exec(ctx, "DROP TABLE "+stage)
+	return err
+}
+
+// copyPlace finds the line and column in the context of a COPY's error, in any language.
+var copyPlace = regexp.MustCompile(`COPY .*?, \pL+ (\d+)(?:, \pL+ (.*?) ?: )?`)
+
+func (p postgres) Copy(ctx context.Context, c engine.Conn, table string, columns []change.Column, rows []change.Row) error {
+	var data []byte
+	for i, row := range rows {
+		if data = appendCopyRow(data, row); i == 0 {
+			data = append(make([]byte, 0, min(len(data)*len(rows)*5/4, 4<<20)), data...)
+		}
+	}
+	_, err := c.(*conn).pg.CopyFrom(ctx, bytes.NewReader(data),
+		fmt.Sprintf("COPY %s (%s) FROM STDIN", table, engine.List(engine.Qualify(p, "", change.Names(columns)))))
+	err = classify(ctx, err)
+	if server, ok := errors.AsType[*pgconn.PgError](err); ok && !errors.Is(err, change.ErrTransient) {
+		if place := copyPlace.FindStringSubmatch(server.Where); place != nil {
+			if line, _ := strconv.Atoi(place[1]); line >= 1 && line <= len(rows) {
+				return &engine.RowError{Row: line - 1, Column: place[2], Err: err}
+			}
+		}
+	}
+	return err
+}
+
+// Ready gathers statistics, which nothing else does for a temporary table.
+func (p postgres) Ready(ctx context.Context, conn engine.Conn, stage string, key []string) error {
+	_, err := conn.Exec(ctx, fmt.Sprintf("ANALYZE %s (%s)", stage, engine.List(engine.Qualify(p, "", key))))
+	return err
+}
+
+func (p postgres) Delete(table change.Table, stage, where string) string {
+	if stage != "" {
+		stage = " USING " + stage + " s"
+	}
+	return fmt.Sprintf("DELETE FROM %s t%s WHERE %s", engine.QuoteTable(p, table.Name), stage, where)
+}
+
+func (p postgres) Update(table change.Table, stage, where string, set []engine.Assignment) string {
+	if stage != "" {
+		stage = " FROM " + stage + " s"
+	}
+	return fmt.Sprintf("UPDATE %s t SET %s%s WHERE %s", engine.QuoteTable(p, table.Name), engine.Assignments(p, set), stage, where)
+}
+
+func (p postgres) Insert(table change.Table, columns []string, query string) string {
+	return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE %s", engine.QuoteTable(p, table.Name), engine.List(engine.Qualify(p, "", columns)), query)
+}
+
+func (postgres) Digest(expressions []string, _ []change.Column) string {
+	return fmt.Sprintf("sha256(convert_to(ROW(%s)::text, getdatabaseencoding()))", engine.List(expressions))
+}

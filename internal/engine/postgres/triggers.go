@@ -1,0 +1,88 @@
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// trigger writes the function behind a table's triggers.
+//
+// PL/pgSQL plans a statement only when it reaches it, so each one that names
+// columns sits behind a guard, and no ALTER TABLE can make a write fail. An
+// exception block would do the same at the price of a subtransaction per row.
+type trigger struct {
+	postgres
+	log   engine.Log
+	table change.Table
+	oid   int64
+}
+
+func (t trigger) body() string {
+	valued := t.log.Valued()
+	olds, news := t.values("OLD", valued, engine.LogColumn.Old), t.values("NEW", valued, engine.LogColumn.New)
+	var body strings.Builder
+	branch := func(test string, op engine.LogOp, fields ...[]engine.Assignment) {
+		all := append([]engine.Assignment{{Column: "op", To: fmt.Sprint(op)}}, slices.Concat(fields...)...)
+		fmt.Fprintf(&body, "  %s\n    INSERT INTO %s (%s)\n    VALUES (%s);\n", test, logName(t.log),
+			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.Column })),
+			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.To })))
+	}
+	branch("IF NOT "+t.guard(valued)+" THEN", engine.LogUnreadable)
+	branch("ELSIF TG_OP = 'INSERT' THEN", engine.LogInsert, news)
+	if words := engine.Words(t.log.Columns); words != nil {
+		masked := slices.Concat(engine.Map(words, func(w engine.Word) []engine.LogColumn { return w.Columns })...)
+		branch("ELSIF TG_OP = 'UPDATE' AND "+t.guard(masked)+" THEN", engine.LogUpdate, olds, news, engine.Map(words, t.word))
+	}
+	branch("ELSIF TG_OP = 'UPDATE' THEN", engine.LogUpdate, olds, news)
+	branch("ELSIF TG_OP = 'DELETE' THEN", engine.LogDelete, olds)
+	branch("ELSE", engine.LogTruncate)
+	return "\nBEGIN\n" + body.String() + "  END IF;\n  RETURN NULL;\nEND\n"
+}
+
+// guard names the table by its oid, which a rename keeps.
+func (t trigger) guard(columns []engine.LogColumn) string {
+	var names, types []string
+	for _, logged := range columns {
+		column, _ := t.table.Column(logged.Name)
+		names, types = append(names, t.Literal(column.Name)), append(types, t.Literal(cmp.Or(column.Declared, baseType(column))))
+	}
+	return fmt.Sprintf("tidemark.fits('%d'::regclass, ARRAY[%s], ARRAY[%s])", t.oid, engine.List(names), engine.List(types))
+}
+
+func (t trigger) values(row string, columns []engine.LogColumn, field func(engine.LogColumn) string) []engine.Assignment {
+	return engine.Map(columns, func(c engine.LogColumn) engine.Assignment {
+		return engine.Assignment{Column: field(c), To: row + "." + t.Quote(c.Name)}
+	})
+}
+
+func (t trigger) word(word engine.Word) engine.Assignment {
+	bits := engine.Map(word.Columns, func(c engine.LogColumn) string {
+		before, after := "OLD."+t.Quote(c.Name), "NEW."+t.Quote(c.Name)
+		changed := before + " IS DISTINCT FROM " + after
+		if column, _ := t.table.Column(c.Name); column.Type.Kind == change.KindText && hasExactEquality(column) {
+			// The column's collation can change without its type.
+			changed += ` COLLATE "C"`
+		} else if !hasExactEquality(column) {
+			changed = t.Differs([]string{before}, []string{after}, nil)
+		}
+		return fmt.Sprintf("CASE WHEN %s THEN %d::bigint ELSE 0 END", changed, c.Bit())
+	})
+	return engine.Assignment{Column: word.Name, To: strings.Join(bits, "\n      + ")}
+}
+
+// dollarQuote picks a tag that no column's name holds.
+func dollarQuote(body string) string {
+	tag := "$body$"
+	for strings.Contains(body, tag) {
+		tag = "$_" + tag[1:]
+	}
+	return tag + body + tag
+}
+
+// bodyDigest ignores white space, which a script may change on its way to the server.
+func bodyDigest(body string) string { return engine.Hash(strings.Fields(body)...) }

@@ -1,0 +1,164 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// busyTimeout is how long a statement waits for another connection's lock.
+const busyTimeout = 5 * time.Second
+
+// conn uses the driver's own interface: database/sql would rewrite the text of
+// DATETIME columns, and box every value.
+type conn struct {
+	db *sqlite3.Conn
+	// schema is the catalog as last read. Reading it is the slow part of a cut,
+	// which holds the application's write lock.
+	schema *schema
+}
+
+func open(path string, create bool) (*conn, error) {
+	// An absolute path is never taken for a URI or for :memory:.
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	flags := sqlite3.OPEN_READWRITE
+	if create {
+		flags |= sqlite3.OPEN_CREATE
+	}
+	db, err := sqlite3.OpenFlags(path, flags)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{db: db}
+	if err := db.BusyTimeout(busyTimeout); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
+	if isolation == engine.Write {
+		return engine.ExecAll(ctx, c, []string{"BEGIN IMMEDIATE"})
+	}
+	// The snapshot starts at the first read.
+	return engine.ExecAll(ctx, c, []string{"BEGIN", "SELECT 1 FROM sqlite_schema LIMIT 1"})
+}
+
+func (c *conn) Commit(ctx context.Context) error {
+	_, err := c.Exec(ctx, "COMMIT")
+	return err
+}
+
+func (c *conn) Rollback() {
+	if c.db.GetAutocommit() {
+		return
+	}
+	if c.db.TxnState("main") == sqlite3.TXN_WRITE {
+		// The schema's version number may come round again.
+		c.schema = nil
+	}
+	_, _ = c.Exec(context.Background(), "ROLLBACK")
+}
+
+func (c *conn) Close() {
+	c.Rollback()
+	_ = c.db.Close()
+}
+
+func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (int64, error) {
+	err := c.Query(ctx, sql, args, func(change.Row) error { return nil })
+	return c.db.Changes(), err
+}
+
+func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
+	statement, err := c.prepare(ctx, sql)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	if err := bind(statement, args); err != nil {
+		return classify(ctx, err)
+	}
+	for statement.Step() {
+		row := make(change.Row, statement.ColumnCount())
+		for i := range row {
+			row[i] = column(statement, i)
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return classify(ctx, statement.Err())
+}
+
+func (c *conn) prepare(ctx context.Context, sql string) (*sqlite3.Stmt, error) {
+	c.db.SetInterrupt(ctx)
+	statement, tail, err := c.db.Prepare(sql)
+	if err == nil && (statement == nil || tail != "") {
+		_ = statement.Close()
+		err = errors.New("expected exactly one statement")
+	}
+	return statement, classify(ctx, err)
+}
+
+func bind(statement *sqlite3.Stmt, args []change.Value) (err error) {
+	for i, v := range args {
+		switch v.Class() {
+		case change.ClassNull:
+			err = statement.BindNull(i + 1)
+		case change.ClassInt:
+			err = statement.BindInt64(i+1, v.Int())
+		case change.ClassFloat:
+			err = statement.BindFloat(i+1, v.Float())
+		case change.ClassText:
+			err = statement.BindText(i+1, v.Text())
+		case change.ClassBytes:
+			err = statement.BindBlob(i+1, []byte(v.Text()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func column(statement *sqlite3.Stmt, i int) change.Value {
+	switch statement.ColumnType(i) {
+	case sqlite3.INTEGER:
+		return change.Int(statement.ColumnInt64(i))
+	case sqlite3.FLOAT:
+		return change.Float(statement.ColumnFloat(i))
+	case sqlite3.TEXT:
+		return change.Text(statement.ColumnText(i))
+	case sqlite3.BLOB:
+		return change.Bytes(string(statement.ColumnRawBlob(i)))
+	default:
+		return change.Value{}
+	}
+}
+
+func classify(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, sqlite3.BUSY), errors.Is(err, sqlite3.PROTOCOL):
+		return change.Transient(err)
+	case errors.Is(err, sqlite3.READONLY):
+		return fmt.Errorf("%w; tidemark must be able to write the file and its folder", err)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,62 @@
+// Package sqlite is the SQLite engine.
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+const engineName = "sqlite"
+
+// sqlite implements every part of the engine for one file.
+type sqlite struct {
+	path   string
+	create bool
+}
+
+// New returns the database in a file. Only with create is a missing file made.
+func New(path string, create bool) *engine.Database {
+	s := sqlite{path: path, create: create}
+	return &engine.Database{Address: "sqlite:" + path, Connect: s.connect, Dialect: s, Capture: s, Loader: s}
+}
+
+func (s sqlite) connect(ctx context.Context) (engine.Conn, error) {
+	info, err := os.Stat(s.path)
+	missing := errors.Is(err, fs.ErrNotExist)
+	switch {
+	case missing && !s.create:
+		return nil, change.Invalidf("%w; check the path", fs.ErrNotExist)
+	case missing:
+		if err := os.MkdirAll(filepath.Dir(s.path), 0o777); err != nil {
+			return nil, err
+		}
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return nil, change.Invalidf("it is a folder; name the database file")
+	}
+	c, err := open(s.path, s.create)
+	if err != nil {
+		return nil, err
+	}
+	// The driver turns on what SQLite itself leaves off. Reading the schema
+	// finds a file that is no database now, not in the middle of a run.
+	setup := []string{"PRAGMA foreign_keys = OFF", "PRAGMA recursive_triggers = OFF", "PRAGMA cache_size = -8000",
+		"SELECT count(*) FROM sqlite_schema"}
+	if missing {
+		// Reports can then read a new target while a run writes it.
+		setup = append(setup, "PRAGMA journal_mode = WAL")
+	}
+	if err := engine.ExecAll(ctx, c, setup); err != nil {
+		c.Close()
+		return nil, fmt.Errorf("read the file: %w", err)
+	}
+	return c, nil
+}

@@ -1,0 +1,120 @@
+package export
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Mode is how a run brings a stream up to date.
+type Mode string
+
+// The modes of a run.
+const (
+	ModeFull        Mode = "full"
+	ModeIncremental Mode = "incremental"
+	ModeResync      Mode = "resync"
+)
+
+// step is what a stream needs at one snapshot.
+type step struct {
+	stream change.Stream
+	Standing
+	mode Mode
+	// from is the checkpoint to go on from, and nil to start from the first record.
+	from *change.Checkpoint
+	// active is set when the log has rows after from.
+	active bool
+	// blind is set when the log cannot follow the stream even from now on.
+	blind bool
+	// gap, or else reason, is why it starts over.
+	gap    *change.Gap
+	reason string
+}
+
+// decide works out a stream's step. With full, it starts over whatever the target holds.
+func decide(ctx context.Context, snapshot Snapshot, stream change.Stream, standing Standing, full bool) (step, error) {
+	s := step{stream: stream, Standing: standing, mode: ModeResync}
+	if standing.Err != nil {
+		return s, standing.Err
+	}
+	if err := snapshot.Check(stream); err != nil && !errors.As(err, &s.gap) {
+		return s, err
+	}
+	if stream.Unlogged != "" {
+		s.reason = "compared in full, since " + stream.Unlogged
+	}
+	s.blind = s.gap != nil || s.reason != ""
+	held, now := standing.Checkpoint, snapshot.Checkpoint(stream)
+	switch {
+	case held == nil && !standing.Occupied:
+		s.mode = ModeFull
+	case full:
+	case held == nil:
+		return s, fmt.Errorf("table %q already has rows that no checkpoint accounts for; "+
+			"run `tidemark sync --full` to take it over, which deletes the rows that the source lacks", standing.Tables[0])
+	case held.Source != now.Source:
+		return s, change.ErrOtherSource
+	case s.blind:
+	case held.Fingerprint != now.Fingerprint:
+		s.gap = &change.Gap{Cause: cmp.Or(standing.Reshaped, "the entity's definition changed")}
+	case standing.Stale != "":
+		s.reason = standing.Stale
+	case held.Phase != change.PhaseReady && held.Position == nil:
+	default:
+		return s, s.goOn(ctx, snapshot, held)
+	}
+	return s, nil
+}
+
+// goOn continues from a checkpoint, unless the log has a gap after it.
+func (s *step) goOn(ctx context.Context, snapshot Snapshot, held *change.Checkpoint) (err error) {
+	if s.active, err = snapshot.Since(ctx, s.stream, *held); err != nil {
+		if errors.As(err, &s.gap) {
+			return nil
+		}
+		return err
+	}
+	s.from = held
+	switch held.Phase {
+	case change.PhaseReady:
+		s.mode = ModeIncremental
+	case change.PhaseLoading:
+		s.mode = ModeFull
+	case change.PhaseResyncing:
+	}
+	return nil
+}
+
+// warning says why the step starts over, or is empty.
+func (s step) warning() string {
+	switch {
+	case s.gap == nil:
+		return s.reason
+	case s.gap.Fix != "":
+		return s.gap.Error() + "; until then every run compares it in full"
+	default:
+		return s.gap.Error() + "; resyncing"
+	}
+}
+
+// units groups the positions of streams that commit together.
+func units(standings []Standing, atomic bool) [][]int {
+	var all [][]int
+	place := map[int]int{}
+	for i, standing := range standings {
+		group := standing.Group
+		if atomic {
+			group = 1
+		}
+		if at, joined := place[group]; joined && group != 0 {
+			all[at] = append(all[at], i)
+		} else {
+			place[group], all = len(all), append(all, []int{i})
+		}
+	}
+	return all
+}

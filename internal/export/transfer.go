@@ -1,0 +1,199 @@
+package export
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// delivery is one stream's share of a transaction. fill returns the checkpoint to commit.
+type delivery struct {
+	step
+	method Method
+	fill   func(Intake) (change.Checkpoint, error)
+}
+
+// transfer takes streams that commit together towards the snapshot, and reports
+// whether they got there. After an error, culprit is the stream at fault, if known.
+func (p *pass) transfer(ctx context.Context, steps []step) (finished bool, culprit change.Stream, err error) {
+	for _, s := range steps {
+		if s.mode != ModeIncremental {
+			if err := p.Target.Prepare(ctx, s.stream, func() (*change.Shape, error) { return p.snapshot.Survey(ctx, s.stream) }); err != nil {
+				return false, s.stream, err
+			}
+		}
+	}
+	if s := steps[0]; len(steps) == 1 && s.mode != ModeIncremental && !s.Whole && !s.blind {
+		finished, err = p.load(ctx, s)
+		return finished, s.stream, err
+	}
+	var deliveries []delivery
+	for _, s := range steps {
+		switch {
+		case s.mode != ModeIncremental:
+			deliveries = append(deliveries, p.whole(ctx, s))
+		case s.active:
+			deliveries = append(deliveries, p.catchUp(ctx, s))
+		default:
+			// With nothing in its logs, the checkpoint it has is as good as a new one.
+			p.result(s.stream).To = p.snapshot.Checkpoint(s.stream).Version
+			p.reached = append(p.reached, Reached{s.stream, s.from.Version})
+		}
+	}
+	culprit, err = p.commit(ctx, deliveries...)
+	for _, s := range steps {
+		p.result(s.stream).settled = err == nil && s.blind
+	}
+	return true, culprit, err
+}
+
+func (p *pass) catchUp(ctx context.Context, s step) delivery {
+	return delivery{s, Merge, func(intake Intake) (change.Checkpoint, error) {
+		progress := p.progress(ctx, s, ModeIncremental)
+		defer progress.Done()
+		err := pipe(ctx, intake, progress, func(w change.Writer) error { return p.snapshot.Changed(ctx, s.stream, *s.from, w) })
+		to := p.snapshot.Checkpoint(s.stream)
+		to.Phase, to.Position = s.from.Phase, s.from.Position
+		return to, err
+	}}
+}
+
+// whole loads or resyncs a stream in one transaction.
+func (p *pass) whole(ctx context.Context, s step) delivery {
+	method := Replace
+	if s.mode == ModeFull && s.from == nil {
+		method = Append
+	}
+	return delivery{s, method, func(intake Intake) (change.Checkpoint, error) {
+		progress := p.progress(ctx, s, s.mode)
+		defer progress.Done()
+		err := pipe(ctx, intake, progress, func(w change.Writer) error { return scanAll(ctx, p.snapshot, s.stream, w) })
+		return p.snapshot.Checkpoint(s.stream), err
+	}}
+}
+
+func scanAll(ctx context.Context, snapshot Snapshot, stream change.Stream, w change.Writer) error {
+	position, err := snapshot.Scan(ctx, stream, nil, w)
+	for position != nil && err == nil {
+		position, err = snapshot.Scan(ctx, stream, position, w)
+	}
+	return err
+}
+
+// load copies key ranges until the end or the snapshot's deadline. At every
+// commit, the records up to the position are exactly those of its version.
+func (p *pass) load(ctx context.Context, s step) (finished bool, err error) {
+	var position change.Row
+	if s.from != nil {
+		position = s.from.Position
+	}
+	if s.active {
+		if _, err := p.commit(ctx, p.catchUp(ctx, s)); err != nil {
+			return false, err
+		}
+	}
+	progress := p.progress(ctx, s, s.mode)
+	defer progress.Done()
+	for !finished {
+		if _, err := p.commit(ctx, p.ranges(ctx, s, &position, &finished, progress)); err != nil {
+			return false, err
+		}
+		if !finished && time.Now().After(p.deadline) {
+			return false, nil
+		}
+	}
+	if s.mode == ModeResync {
+		_, err = p.commit(ctx, delivery{s, Sweep, func(intake Intake) (change.Checkpoint, error) {
+			err := p.snapshot.Keys(ctx, s.stream, func(keys []change.Row) error { return intake.Keep(ctx, keys) })
+			return p.snapshot.Checkpoint(s.stream), err
+		}})
+	}
+	return true, err
+}
+
+// ranges is one transaction of a load. It moves position, and sets last at the end.
+func (p *pass) ranges(ctx context.Context, s step, position *change.Row, last *bool, progress Progress) delivery {
+	method, phase := Append, change.PhaseLoading
+	if s.mode == ModeResync {
+		method, phase = Merge, change.PhaseResyncing
+	}
+	return delivery{s, method, func(intake Intake) (change.Checkpoint, error) {
+		due := time.Now().Add(p.options.CommitEvery)
+		err := pipe(ctx, intake, progress, func(w change.Writer) error {
+			for {
+				next, err := p.snapshot.Scan(ctx, s.stream, *position, w)
+				if *last = next == nil; err != nil || *last {
+					return err
+				}
+				if *position = next; time.Now().After(due) {
+					return nil
+				}
+			}
+		})
+		to := p.snapshot.Checkpoint(s.stream)
+		// A resync is not done before its sweep. If that never comes, its last
+		// page is merged again, which does no harm.
+		if !*last || s.mode == ModeResync {
+			to.Phase, to.Position = phase, *position
+		}
+		return to, err
+	}}
+}
+
+func (p *pass) commit(ctx context.Context, deliveries ...delivery) (culprit change.Stream, err error) {
+	if len(deliveries) == 0 {
+		return culprit, nil
+	}
+	tx, err := p.Target.Begin(ctx)
+	if err != nil {
+		return culprit, err
+	}
+	defer tx.Rollback()
+	intakes, checkpoints := make([]Intake, len(deliveries)), make([]change.Checkpoint, len(deliveries))
+	for i, d := range deliveries {
+		if intakes[i], err = tx.Open(ctx, d.stream, d.method); err == nil {
+			checkpoints[i], err = d.fill(intakes[i])
+		}
+		if err != nil {
+			return d.stream, err
+		}
+		intakes[i].Advance(checkpoints[i])
+	}
+	if err := tx.Commit(ctx); err != nil {
+		return culprit, err
+	}
+	for i, d := range deliveries {
+		p.committed(d.stream, checkpoints[i], intakes[i].Tallies())
+	}
+	return culprit, nil
+}
+
+func (p *pass) committed(stream change.Stream, checkpoint change.Checkpoint, tallies []Tally) {
+	result := p.result(stream)
+	result.begun, result.To = true, checkpoint.Version
+	for part, tally := range tallies {
+		result.Tallies[part] = result.Tallies[part].Plus(tally)
+	}
+	p.reached = append(slices.DeleteFunc(p.reached, func(r Reached) bool { return r.Stream == stream }), Reached{stream, checkpoint.Version})
+	if p.options.Committed != nil {
+		p.options.Committed(stream, checkpoint)
+	}
+}
+
+func (p *pass) progress(ctx context.Context, s step, mode Mode) Progress {
+	switch {
+	case p.options.Start == nil:
+		return unwatched{}
+	case mode == ModeIncremental || s.from != nil:
+		return p.options.Start(s.stream, mode, nil)
+	default:
+		return p.options.Start(s.stream, mode, func() (int64, error) { return p.snapshot.Count(ctx, s.stream) })
+	}
+}
+
+type unwatched struct{}
+
+func (unwatched) Add(int) {}
+func (unwatched) Done()   {}

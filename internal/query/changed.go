@@ -1,0 +1,129 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+)
+
+// Logged is the log rows of one tracked node.
+type Logged struct {
+	Node *entity.Node
+	// Rows is the SELECT that [engine.LogReader.Changes] gives.
+	Rows string
+	// Values is the log's places for the node's [entity.Node.Logged] columns.
+	Values []engine.LogColumn
+	// Mask is its places for the node's triggers, or nil if any update counts.
+	Mask []engine.LogColumn
+}
+
+// Changed selects, in order, the keys in scope of the records that the log rows
+// reach. Each row holds a rank, which keys that the source takes as equal
+// share, then the key, then with causes a flag for each of logs.
+//
+// Every log row counts, old links and new, and filters are ignored: reading the
+// entity for these keys is what tells upserts from deletes.
+func (b Builder) Changed(logs []Logged, scope Scope, causes bool) Statement {
+	var branches []string
+	for i, log := range logs {
+		branches = append(branches, b.reach(log, i)...)
+	}
+	key := names("k", len(b.Entity.Root.Key))
+	list, groups := slices.Clone(key), slices.Clone(key)
+	for i, column := range b.keyColumns() {
+		if exact := b.Dialect.Bytewise(key[i], column); exact != "" {
+			groups = append(groups, exact)
+		}
+	}
+	for i := 0; causes && i < len(logs); i++ {
+		list = append(list, fmt.Sprintf("max(CASE WHEN cause = %d THEN 1 ELSE 0 END)", i))
+	}
+	args := &engine.Args{Dialect: b.Dialect}
+	var company string
+	if at := slices.Index(b.Entity.Root.Key, b.Entity.Company); at >= 0 {
+		company = b.inCompany(args, key[at])
+	}
+	where := engine.All(company, scope.on(args, key))
+	return Statement{fmt.Sprintf("SELECT dense_rank() OVER (ORDER BY %s), %s\nFROM (\n%s\n) reached\nWHERE %s\nGROUP BY %s\nORDER BY %[1]s",
+		engine.List(key), engine.List(list), strings.Join(branches, "\nUNION ALL\n"), where, engine.List(groups)), args.Values}
+}
+
+// reach returns selects that lead from one node's log rows to root keys.
+func (b Builder) reach(log Logged, cause int) []string {
+	n, logged := log.Node, names("l.v", len(log.Values))
+	selectKey := func(values []string, holder *entity.Node, from string) string {
+		return fmt.Sprintf("SELECT %s, %d AS cause FROM %s", b.asKey(values, holder), cause, from)
+	}
+	if n.Role == entity.RoleRoot {
+		return []string{selectKey(logged, n, log.values("UNION ALL"))}
+	}
+	if n.StandsIn() {
+		branches := []string{selectKey(logged, n, log.values("UNION ALL"))}
+		// A group may be spelled as any of its rows is: 'ab' or 'AB'.
+		inexact := func(c change.Column) bool {
+			return c.Type.Kind != change.KindInteger && b.Dialect.Bytewise("", c) != ""
+		}
+		if links := b.columns(n, n.LinkColumns()); slices.ContainsFunc(n.Table.Select(n.LinkColumns()), inexact) {
+			from := fmt.Sprintf("%s JOIN %s ON %s", log.values("UNION"), b.unfiltered(n), engine.Equal(links, logged))
+			branches = append(branches, selectKey(links, n, from))
+		}
+		return branches
+	}
+	top := n.Parent
+	from := fmt.Sprintf("%s\nJOIN %s ON %s", log.values("UNION"), b.unfiltered(top), engine.Equal(logged, b.columns(top, n.ParentColumns())))
+	for ; top.Parent != nil && !top.StandsIn(); top = top.Parent {
+		from += fmt.Sprintf("\nJOIN %s ON %s", b.unfiltered(top.Parent), b.link(top))
+	}
+	return []string{selectKey(b.columns(top, top.Logged()), top, from)}
+}
+
+// asKey lists values of the root's key, or of a stand-in's links, as the key.
+func (b Builder) asKey(values []string, holder *entity.Node) string {
+	list := make([]string, len(b.Entity.Root.Key))
+	for i, column := range b.keyColumns() {
+		if holder.StandsIn() {
+			list[i] = b.Dialect.Cast(values[slices.Index(holder.ParentColumns(), column.Name)], column)
+		} else {
+			list[i] = values[i]
+		}
+		list[i] += fmt.Sprintf(" AS k%d", i)
+	}
+	return engine.List(list)
+}
+
+// values is the table l of the old and new values in the log rows that matter.
+func (log Logged) values(union string) string {
+	var touched string
+	if log.Mask != nil {
+		tests := []string{fmt.Sprintf("op <> %d", engine.LogUpdate)}
+		for _, word := range engine.Words(log.Mask) {
+			var bits int64
+			for _, column := range word.Columns {
+				bits |= column.Bit()
+			}
+			tests = append(tests, fmt.Sprintf("%[1]s IS NULL OR (%[1]s & %d) <> 0", word.Name, bits))
+		}
+		touched = engine.Any(tests...)
+	}
+	side := func(field func(engine.LogColumn) string, operations string) string {
+		list := make([]string, len(log.Values))
+		for i, column := range log.Values {
+			list[i] = fmt.Sprintf("%s AS v%d", field(column), i)
+		}
+		return fmt.Sprintf("SELECT %s FROM (%s) w WHERE %s", engine.List(list), log.Rows, engine.All(operations, touched))
+	}
+	return fmt.Sprintf("(%s\n  %s %s) l", side(engine.LogColumn.Old, fmt.Sprintf("op >= %d", engine.LogUpdate)),
+		union, side(engine.LogColumn.New, fmt.Sprintf("op <= %d", engine.LogUpdate)))
+}
+
+func names(prefix string, count int) []string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = fmt.Sprintf("%s%d", prefix, i)
+	}
+	return list
+}

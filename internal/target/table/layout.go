@@ -1,0 +1,181 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// deletedAt is the column that `deletes: mark` sets.
+const deletedAt = "_deleted_at"
+
+// layout is where an entity goes.
+type layout struct {
+	parts []*binding
+	// err is why the target cannot hold the entity.
+	err error
+}
+
+// lay finds or names the table of every part, and the column of every field.
+func (t *Target) lay(streams []change.Stream) error {
+	t.layouts = map[string]*layout{}
+	taken := map[string]string{}
+	index := t.indexTables()
+	for _, stream := range streams {
+		if t.layouts[stream.Entity] != nil {
+			continue
+		}
+		l := &layout{}
+		t.layouts[stream.Entity] = l
+		for i := range stream.Parts {
+			b := &binding{Target: t, shape: stream.Shape, number: i, part: stream.Parts[i], name: t.tableName(stream.Shape, i)}
+			b.bind(index.find(b.name))
+			l.parts, l.err = append(l.parts, b), cmp.Or(l.err, b.check())
+			key := t.nameKey(b.name.Schema + "\x00" + b.name.Name)
+			if other, clash := taken[key]; clash {
+				return change.Invalidf("entities %q and %q would share the table %q; give one another with `into:`", other, stream.Entity, b.name)
+			}
+			taken[key] = stream.Entity
+		}
+	}
+	return nil
+}
+
+func (t *Target) nameKey(name string) string {
+	if t.db.Traits().FoldsNames {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// tableIndex holds tables by their names in lower case.
+type tableIndex map[string][]change.Table
+
+func (t *Target) indexTables() tableIndex {
+	index := tableIndex{}
+	for _, table := range t.catalog.Tables {
+		key := strings.ToLower(table.Name.String())
+		index[key] = append(index[key], table)
+	}
+	return index
+}
+
+// find returns the table of exactly this name, else the only one that differs by case.
+func (index tableIndex) find(name change.TableName) (change.Table, bool) {
+	alike := index[strings.ToLower(name.String())]
+	if i := slices.IndexFunc(alike, func(t change.Table) bool { return t.Name == name }); i >= 0 {
+		return alike[i], true
+	}
+	if len(alike) == 1 {
+		return alike[0], true
+	}
+	return change.Table{}, false
+}
+
+func (t *Target) tableName(shape *change.Shape, part int) change.TableName {
+	name := t.options.Into[shape.Entity]
+	if part > 0 {
+		name.Name += "_" + shape.Parts[part].Child
+	}
+	return t.place(name)
+}
+
+// place settles a table's schema. One that it cannot keep becomes part of its name.
+func (t *Target) place(name change.TableName) change.TableName {
+	if !t.db.Traits().Schemas {
+		if name.Schema == "" {
+			name.Schema = t.options.Schema
+		}
+		return change.TableName{Name: t.shorten(name.String())}
+	}
+	if t.options.Schema != "" {
+		name = change.TableName{Schema: t.options.Schema, Name: name.String()}
+	}
+	return change.TableName{Schema: cmp.Or(name.Schema, t.catalog.DefaultSchema), Name: t.shorten(name.Name)}
+}
+
+// shorten ends a name that is too long with a hash of all of it, so that long
+// names that start alike stay apart.
+func (t *Target) shorten(name string) string {
+	const hashLength = 8
+	limit := t.db.Traits().MaxName
+	if limit == 0 || len(name) <= limit {
+		return name
+	}
+	return strings.ToValidUTF8(name[:limit-hashLength-1], "") + "_" + engine.Hash(name)[:hashLength]
+}
+
+// stale says what the target has lost, or what the export now does otherwise,
+// since a checkpoint was written.
+func (l *layout) stale(held layoutRecord) string {
+	for _, b := range l.parts {
+		if !b.exists {
+			return fmt.Sprintf("table %q is missing from the target, and is rebuilt", b.name)
+		}
+		if held.Deletes != b.options.Deletes {
+			return "resyncing, since `deletes:` changed"
+		}
+		if missing := b.missing(); missing != nil {
+			return fmt.Sprintf("table %q of the target has lost column %q, which is added again", b.name, missing[0].Name)
+		}
+	}
+	return ""
+}
+
+// layoutRecord is what a checkpoint remembers of the layout it was written for.
+type layoutRecord struct {
+	Deletes config.Deletes `json:"deletes"`
+	Columns []columnRecord `json:"columns"`
+}
+
+type columnRecord struct {
+	Child string `json:"child,omitempty"`
+	Name  string `json:"name"`
+	// Source is the type in the source, and Holder the type that tidemark would create for it.
+	Source string `json:"source"`
+	Holder string `json:"holder"`
+}
+
+func (l *layout) record() layoutRecord {
+	record := layoutRecord{Deletes: l.parts[0].options.Deletes}
+	for _, b := range l.parts {
+		for i, column := range b.part.Columns {
+			record.Columns = append(record.Columns, columnRecord{b.part.Child, column.Name, column.Type.Native, b.holder(b.part, i).Native})
+		}
+	}
+	return record
+}
+
+func (r layoutRecord) column(child, name string) (columnRecord, bool) {
+	i := slices.IndexFunc(r.Columns, func(c columnRecord) bool { return c.Child == child && c.Name == name })
+	if i < 0 {
+		return columnRecord{}, false
+	}
+	return r.Columns[i], true
+}
+
+// differences names the columns that were added, removed or retyped since r.
+func (r layoutRecord) differences(now layoutRecord) string {
+	if slices.Equal(r.Columns, now.Columns) {
+		return ""
+	}
+	var found []string
+	for _, column := range now.Columns {
+		if was, existed := r.column(column.Child, column.Name); !existed {
+			found = append(found, fmt.Sprintf("column %q was added", column.Name))
+		} else if was.Source != column.Source {
+			found = append(found, fmt.Sprintf("column %q changed from %s to %s", column.Name, was.Source, column.Source))
+		}
+	}
+	for _, column := range r.Columns {
+		if _, exists := now.column(column.Child, column.Name); !exists {
+			found = append(found, fmt.Sprintf("column %q is gone, and is no longer updated", column.Name))
+		}
+	}
+	return strings.Join(found, ", ")
+}

@@ -1,0 +1,160 @@
+// Package table is the target that keeps entities in SQL tables, on any engine.
+package table
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/export"
+)
+
+// Options are an export's settings.
+type Options struct {
+	Export  string
+	Schema  string
+	Deletes config.Deletes
+	// Into names the root table of each entity.
+	Into map[string]change.TableName
+}
+
+// Target is one export's tables, for one goroutine at a time.
+type Target struct {
+	db      *engine.Database
+	options Options
+	conn    engine.Conn
+
+	// What the last inspection found, kept up to date with this target's own writes.
+	catalog        change.Catalog
+	hasCheckpoints bool
+	checkpoints    map[string]*stored
+	layouts        map[string]*layout
+}
+
+// New returns a target that connects when it is first used.
+func New(db *engine.Database, options Options) *Target { return &Target{db: db, options: options} }
+
+// Close closes the connection. The target can still be used, and reconnects.
+func (t *Target) Close() {
+	if t.conn != nil {
+		t.conn.Close()
+		t.conn = nil
+	}
+}
+
+func (t *Target) connect(ctx context.Context) (err error) {
+	if t.conn == nil {
+		if t.conn, err = t.db.Connect(ctx); err != nil {
+			return fmt.Errorf("target %s: %w", t.db.Address, err)
+		}
+	}
+	return nil
+}
+
+// Lock implements [export.Target].
+func (t *Target) Lock(ctx context.Context) (func(), error) {
+	if err := t.connect(ctx); err != nil {
+		return nil, err
+	}
+	return t.db.Lock(ctx, t.options.Schema+"\x00"+t.options.Export)
+}
+
+// Inspect implements [export.Target], in a fixed number of queries for streams
+// that have a checkpoint.
+func (t *Target) Inspect(ctx context.Context, streams []change.Stream) ([]export.Standing, error) {
+	if err := t.connect(ctx); err != nil {
+		return nil, err
+	}
+	defer t.conn.Rollback()
+	return t.inspect(ctx, streams)
+}
+
+// inspect leaves the connection in a snapshot of what it found.
+func (t *Target) inspect(ctx context.Context, streams []change.Stream) (_ []export.Standing, err error) {
+	if err := t.conn.Begin(ctx, engine.Snapshot); err != nil {
+		return nil, err
+	}
+	if t.catalog, err = t.db.Catalog(ctx, t.conn, nil); err != nil {
+		return nil, err
+	}
+	if err := t.loadCheckpoints(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.lay(streams); err != nil {
+		return nil, err
+	}
+	groups := t.groups(streams)
+	standings := make([]export.Standing, len(streams))
+	for i, stream := range streams {
+		if standings[i], err = t.standing(ctx, stream); err != nil {
+			return nil, err
+		}
+		standings[i].Group = groups[stream.Entity]
+	}
+	return standings, nil
+}
+
+func (t *Target) standing(ctx context.Context, stream change.Stream) (standing export.Standing, err error) {
+	l := t.layouts[stream.Entity]
+	standing.Err = l.err
+	for _, b := range l.parts {
+		standing.Tables = append(standing.Tables, t.catalog.Short(b.name).String())
+		// Rows of a later range may be needed first, or must make room first.
+		standing.Whole = standing.Whole || b.refersTo(b) || len(b.rivals()) > 0
+	}
+	if held := t.checkpoints[t.checkpointID(stream)]; held != nil {
+		standing.Checkpoint, standing.Reshaped = &held.Checkpoint, held.layout.differences(l.record())
+		standing.Stale = l.stale(held.layout)
+		return standing, nil
+	}
+	for _, b := range l.parts {
+		if b.exists && !standing.Occupied && l.err == nil {
+			standing.Occupied, err = t.hasRows(ctx, b, stream)
+		}
+		if err != nil {
+			return standing, fmt.Errorf("table %q: %w", b.name, err)
+		}
+	}
+	return standing, nil
+}
+
+func (t *Target) hasRows(ctx context.Context, b *binding, stream change.Stream) (bool, error) {
+	args := &engine.Args{Dialect: t.db}
+	found, err := engine.First(ctx, t.conn, fmt.Sprintf("SELECT 1 WHERE EXISTS (SELECT 1 FROM %s t WHERE %s)",
+		b.quoted(), engine.All(b.inCompany(args, stream.Only))), args.Values...)
+	return found != nil, err
+}
+
+// groups numbers the entities whose tables the target's foreign keys tie to one
+// another. Neither order of separate commits would suit both inserts and deletes.
+func (t *Target) groups(streams []change.Stream) map[string]int {
+	groups := map[string]int{}
+	owners := map[change.TableName]string{}
+	for entity, l := range t.layouts {
+		for _, b := range l.parts {
+			owners[b.name] = entity
+		}
+	}
+	for i, stream := range streams {
+		for _, b := range t.layouts[stream.Entity].parts {
+			for _, key := range b.foreignKeys() {
+				if other, ours := owners[key.Parent]; ours && other != stream.Entity {
+					unite(groups, stream.Entity, other, i+1)
+				}
+			}
+		}
+	}
+	return groups
+}
+
+func unite(groups map[string]int, a, b string, number int) {
+	ofA, ofB := groups[a], groups[b]
+	for entity, group := range groups {
+		if group == ofA || group == ofB {
+			groups[entity] = number
+		}
+	}
+	groups[a], groups[b] = number, number
+}

@@ -1,0 +1,148 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/export"
+)
+
+type tx struct {
+	*Target
+	intakes []*intake
+	stages  []string
+}
+
+// Begin implements [export.Target].
+func (t *Target) Begin(ctx context.Context) (export.Tx, error) {
+	if err := t.conn.Begin(ctx, engine.Write); err != nil {
+		t.conn.Rollback()
+		return nil, err
+	}
+	return &tx{Target: t}, nil
+}
+
+func (x *tx) Open(_ context.Context, stream change.Stream, method export.Method) (export.Intake, error) {
+	in := x.open(stream, method)
+	x.intakes = append(x.intakes, in)
+	return in, nil
+}
+
+func (x *tx) Rollback() { x.conn.Rollback() }
+
+func (x *tx) Commit(ctx context.Context) error {
+	if err := x.apply(ctx); err != nil {
+		return err
+	}
+	written := map[string]*stored{}
+	for _, in := range x.intakes {
+		if x.isMoot(in) {
+			continue
+		}
+		next, err := x.swap(ctx, in.stream, in.to)
+		if err != nil {
+			return err
+		}
+		written[x.checkpointID(in.stream)] = next
+	}
+	if err := x.unstage(ctx); err != nil {
+		return err
+	}
+	if err := x.conn.Commit(ctx); err != nil {
+		return err
+	}
+	maps.Copy(x.checkpoints, written)
+	return nil
+}
+
+// isMoot reports whether a checkpoint need not be written: nothing changed, and
+// the stream is compared in full on every run, so its version means nothing.
+func (x *tx) isMoot(in *intake) bool {
+	held := x.checkpoints[x.checkpointID(in.stream)]
+	return in.stream.Unlogged != "" && held != nil && !slices.ContainsFunc(in.Tallies(), export.Tally.Wrote) &&
+		held.Phase == in.to.Phase && held.Source == in.to.Source && held.Fingerprint == in.to.Fingerprint
+}
+
+// stage creates a staging table for some columns of a table.
+func (x *tx) stage(ctx context.Context, b *binding, columns []change.Column) (string, error) {
+	return x.stageAs(ctx, engine.List(b.of("t", columns)), b.quoted()+" t")
+}
+
+func (x *tx) stageAs(ctx context.Context, list, from string) (string, error) {
+	stage, err := x.db.Stage(ctx, x.conn, fmt.Sprintf("%sstage_%d", change.Prefix, len(x.stages)), list, from)
+	if err != nil {
+		return "", fmt.Errorf("create a staging table: %w", err)
+	}
+	x.stages = append(x.stages, stage)
+	return stage, nil
+}
+
+func (x *tx) unstage(ctx context.Context) error {
+	for _, stage := range x.stages {
+		if err := x.db.Unstage(ctx, x.conn, stage); err != nil {
+			return err
+		}
+	}
+	x.stages = nil
+	return nil
+}
+
+// apply moves the staged rows into their tables. Deleting first frees unique
+// values; but a table that foreign keys point at loses its rows last, after its
+// children have left them.
+func (x *tx) apply(ctx context.Context) error {
+	var all []*staged
+	for _, in := range x.intakes {
+		if err := in.ready(ctx); err != nil {
+			return err
+		}
+		all = append(all, in.parts...)
+	}
+	all = parentsFirst(all)
+	var late []*staged
+	for _, s := range all {
+		if slices.ContainsFunc(all, func(child *staged) bool { return child.refersTo(s.binding) }) {
+			late = append(late, s)
+		} else if err := s.remove(ctx); err != nil {
+			return err
+		}
+	}
+	for _, s := range all {
+		if err := s.upsert(ctx); err != nil {
+			return err
+		}
+	}
+	for _, s := range slices.Backward(late) {
+		if err := s.remove(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// parentsFirst orders tables by their foreign keys. A cycle is cut where it is met.
+func parentsFirst(all []*staged) []*staged {
+	var ordered []*staged
+	visited := map[*staged]bool{}
+	var visit func(*staged)
+	visit = func(s *staged) {
+		if visited[s] {
+			return
+		}
+		visited[s] = true
+		for _, parent := range all {
+			if s.refersTo(parent.binding) {
+				visit(parent)
+			}
+		}
+		ordered = append(ordered, s)
+	}
+	for _, s := range all {
+		visit(s)
+	}
+	return ordered
+}

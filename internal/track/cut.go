@@ -1,0 +1,163 @@
+package track
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// begin leaves the reader in a snapshot that is exactly the registry's latest
+// cut. It makes a cut only if there is something new, and only then takes a lock.
+func (t *Tracker) begin(ctx context.Context, tables []change.TableName) (*registry, error) {
+	reader, err := t.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.db.BeginRead(ctx, reader, tables); err != nil {
+		return nil, err
+	}
+	r, news, err := t.look(ctx)
+	if err != nil || !news.any {
+		return r, err
+	}
+	reader.Rollback()
+	cutting, err := t.db.BeginCut(ctx, reader, func() (engine.Conn, error) { return t.connect(ctx, &t.second) }, tables)
+	defer func() {
+		if t.second != nil {
+			t.second.Rollback()
+		}
+	}()
+	if err != nil {
+		return nil, err
+	}
+	if r, news, err = t.look(ctx); err == nil && news.any {
+		err = t.store(ctx, cutting, r, news)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, cutting.Commit(ctx)
+}
+
+// news is what a snapshot sees that the latest cut did not.
+type news struct {
+	any bool
+	// written holds the tables with new log rows, and altered those whose
+	// registry row must change.
+	written, altered []*tracked
+}
+
+func (t *Tracker) look(ctx context.Context) (*registry, news, error) {
+	r, err := t.load(ctx, t.reader)
+	if err != nil {
+		return nil, news{}, err
+	}
+	if r == nil {
+		return nil, news{}, fmt.Errorf("tracking is not enabled on %s; %w", t.db.Address, ErrNotEnabled)
+	}
+	found, err := t.survey(ctx, t.reader, r)
+	return r, found, err
+}
+
+// survey brings the tables of r, in memory, to what the next cut would make them.
+func (t *Tracker) survey(ctx context.Context, conn engine.Conn, r *registry) (news, error) {
+	found := news{any: r.source == ""}
+	if len(r.tables) == 0 {
+		return found, nil
+	}
+	healths, err := t.db.Inspect(ctx, conn, logsOf(r.tables))
+	if err != nil {
+		return found, err
+	}
+	for i, table := range r.tables {
+		table.logGone = healths[i].LogGone
+	}
+	var operations map[int]engine.LogOp
+	if logs := r.probed(); len(logs) > 0 {
+		if operations, err = t.db.Probe(ctx, conn, logs, r.latest); err != nil {
+			return found, err
+		}
+	}
+	next := r.latest.Version + 1
+	for i, table := range r.tables {
+		before := encode(table.state)
+		if err := table.observe(t.db, healths[i], operations[table.ID], next); err != nil {
+			return found, err
+		}
+		if operations[table.ID] != 0 {
+			table.changed, found.written = next, append(found.written, table)
+		}
+		if table.changed == next || encode(table.state) != before {
+			found.any, found.altered = true, append(found.altered, table)
+		}
+	}
+	return found, nil
+}
+
+// observe records, as of version, what happened to a table outside its log.
+func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest engine.LogOp, version change.Version) error {
+	s := &t.state
+	for len(s.Started) < t.Revision {
+		s.Started = append(s.Started, version)
+	}
+	if health.LogGone {
+		s.Ruined = "its log table was dropped"
+	}
+	if s.Signature != "" && health.Signature != "" && s.Signature != health.Signature {
+		drifts, err := cutter.Drift(s.Signature, health.Signature)
+		if err != nil {
+			return err
+		}
+		for _, drift := range drifts {
+			if s.raise(floor{drift.Column, version, drift.Cause}); drift.Lasting {
+				s.Ruined = drift.Cause
+			}
+		}
+	}
+	switch {
+	case highest == engine.LogUnreadable:
+		s.Ruined = cmp.Or(s.Ruined, health.Broken, "a key or link column was renamed, dropped or retyped, so its triggers no longer fit")
+	case highest == engine.LogTruncate:
+		s.raise(floor{"", version, "it was truncated"})
+	}
+	if s.Broken != health.Broken {
+		s.raise(floor{"", version, cmp.Or(health.Broken, s.Broken)})
+	}
+	s.Broken, s.Signature = health.Broken, cmp.Or(health.Signature, s.Signature)
+	return nil
+}
+
+func (s *state) raise(f floor) {
+	s.Floors = append(slices.DeleteFunc(s.Floors, func(old floor) bool { return old.Column == f.Column }), f)
+}
+
+func (t *Tracker) store(ctx context.Context, cutting engine.Cutting, r *registry, found news) (err error) {
+	writer := cutting.Writer()
+	cut := engine.Cut{Version: r.latest.Version + 1, Token: rand.Text()}
+	if cut.Mark, err = cutting.Mark(ctx, cut.Version, logsOf(found.written)); err != nil {
+		return err
+	}
+	r.latest, r.cuts[cut.Version] = cut, cut
+	if r.source == "" {
+		r.source = rand.Text()
+		if _, err := writer.Exec(ctx, t.sql("UPDATE {meta} SET source = ?"), change.Text(r.source)); err != nil {
+			return err
+		}
+	}
+	for _, table := range found.altered {
+		_, err := writer.Exec(ctx, t.sql("UPDATE {tables} SET state = ?, changed = ? WHERE id = ?"),
+			change.Text(encode(table.state)), version(table.changed), change.Int(int64(table.ID)))
+		if err != nil {
+			return err
+		}
+	}
+	_, err = writer.Exec(ctx, t.sql("INSERT INTO {cuts} (version, token, mark, cut_at) VALUES (?, ?, ?, ?)"),
+		version(cut.Version), change.Text(cut.Token), change.Text(cut.Mark), change.Int(time.Now().UnixMilli()))
+	return err
+}

@@ -1,0 +1,73 @@
+package track
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/entity"
+)
+
+// Need is what one reader requires of one table's log.
+type Need struct {
+	// Owner is the configuration, and Reader its entity.
+	Owner  string `json:"owner"`
+	Reader string `json:"reader"`
+	// Key is the key that `changes` reports, where the reader names one.
+	Key []string `json:"key,omitempty"`
+	// Values and Mask list the columns whose values, and whose updates, it needs.
+	Values []string `json:"values"`
+	Mask   []string `json:"mask,omitempty"`
+	// AllColumns is set when `changes` is to name any column that an update changed.
+	AllColumns bool `json:"all_columns,omitempty"`
+	// Retention is how long it wants the log kept, in seconds.
+	Retention int64 `json:"retention"`
+}
+
+// Demand is all that one configuration needs.
+type Demand struct {
+	Owner  string
+	tables []change.Table
+	needs  map[change.TableName][]Need
+}
+
+// NewDemand returns the needs of a configuration's entities.
+func NewDemand(owner string, retention time.Duration, entities []*entity.Entity) *Demand {
+	d := &Demand{Owner: owner, needs: map[change.TableName][]Need{}}
+	for _, e := range entities {
+		for n := range e.Nodes() {
+			if !n.Tracked {
+				continue
+			}
+			need := Need{Owner: owner, Reader: e.Name, Values: n.Logged(), Retention: int64(retention.Seconds())}
+			if len(n.Triggers) < len(n.Table.Columns) {
+				need.Mask = n.Triggers
+			}
+			if e.Standalone {
+				need.Key, need.Mask, need.AllColumns = n.Key, e.Reported, len(e.Reported) == len(n.Table.Columns)
+			}
+			d.add(n.Table, need)
+		}
+	}
+	return d
+}
+
+func (d *Demand) add(table change.Table, need Need) {
+	if d.needs[table.Name] == nil {
+		d.tables = append(d.tables, table)
+	}
+	d.needs[table.Name] = append(d.needs[table.Name], need)
+}
+
+// Tables returns the tables to track.
+func (d *Demand) Tables() []change.Table { return d.tables }
+
+// readers returns the distinct readers among needs.
+func readers(needs []Need) []string {
+	names := make([]string, len(needs))
+	for i, need := range needs {
+		names[i] = need.Reader
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

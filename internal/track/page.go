@@ -1,0 +1,120 @@
+package track
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/query"
+)
+
+// batchBytes bounds the rows that are handed on at once, however wide they are.
+const batchBytes = 1 << 20
+
+// batcher gathers rows and hands them on in batches.
+type batcher struct {
+	rows  []change.Row
+	size  int
+	flush func([]change.Row) error
+}
+
+func (b *batcher) add(row change.Row) error {
+	b.rows, b.size = append(b.rows, row), b.size+row.Size()
+	if b.size < batchBytes {
+		return nil
+	}
+	return b.close()
+}
+
+func (b *batcher) close() error {
+	rows := b.rows
+	b.rows, b.size = make([]change.Row, 0, len(rows)), 0
+	if len(rows) == 0 {
+		return nil
+	}
+	return b.flush(rows)
+}
+
+// readPage writes the records in scope, and passes each root row to seen.
+func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Scope, w change.Writer, seen func(change.Row)) error {
+	for part := range b.Entity.Outputs {
+		if err := s.checkLookups(ctx, b, part, scope); err != nil {
+			return err
+		}
+		batch := batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
+		distinct, records := newKeyCheck(b.Entity, part), 0
+		err := s.query(ctx, b.Part(part, scope), func(row change.Row) error {
+			if err := distinct.add(row); err != nil {
+				return err
+			}
+			if records++; part == 0 && seen != nil {
+				seen(row)
+			}
+			return batch.add(row)
+		})
+		if err == nil {
+			err = batch.close()
+		}
+		if err != nil || part == 0 && records == 0 {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkLookups fails if a lookup would repeat a row of the part.
+func (s *Snapshot) checkLookups(ctx context.Context, b query.Builder, part int, scope query.Scope) error {
+	root := b.Entity.Root
+	for _, lookup := range b.Entity.Outputs[part].Node.WithLookups() {
+		if !lookup.MayRepeat() {
+			continue
+		}
+		err := s.query(ctx, b.Repeated(lookup, scope), func(row change.Row) error {
+			return fmt.Errorf("%s matches more than one row of table %q for the record (%s); narrow its `on:` or `where:`, or make it a child",
+				lookup, lookup.Label, change.DescribeKey(root.Table.Select(root.Key), row[:len(root.Key)]))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keyCheck finds a repeated key among rows in key order, where the source does
+// not rule one out.
+type keyCheck struct {
+	node *entity.Node
+	part change.Part
+	// recent holds the last keys: those that the source's collation takes as
+	// equal come together, but in any order.
+	recent []change.Row
+}
+
+func newKeyCheck(e *entity.Entity, part int) *keyCheck {
+	n := e.Outputs[part].Node
+	nullable := slices.ContainsFunc(n.Table.Select(n.Key), func(c change.Column) bool { return !c.NotNull })
+	if n.Key == nil || n.Table.IsUnique(n.Key) && !nullable {
+		return nil
+	}
+	return &keyCheck{node: n, part: e.Shape.Parts[part]}
+}
+
+func (c *keyCheck) add(row change.Row) error {
+	const remembered = 8
+	if c == nil {
+		return nil
+	}
+	key := row.Pick(c.part.Key)
+	if slices.ContainsFunc(c.recent, func(other change.Row) bool { return slices.Equal(key, other) }) {
+		return fmt.Errorf("table %q has more than one row with the key (%s); mend the rows, or name a `key:` that is unique",
+			c.node.Label, change.DescribeKey(c.part.KeyColumns(), key))
+	}
+	c.recent = append(c.recent[max(len(c.recent)-remembered, 0):], key)
+	return nil
+}
+
+// errEnough ends a query early.
+var errEnough = errors.New("enough rows")

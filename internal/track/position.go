@@ -1,0 +1,51 @@
+package track
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// Position is how far a reader has come. It keeps its cut's record from being
+// pruned and shows in `status`, but holds no changes back.
+type Position struct {
+	Owner, Name, Entity, Company string
+	Version                      change.Version
+}
+
+func (p Position) id() string { return engine.Hash(p.Owner, p.Name, p.Entity, p.Company) }
+
+// Note records positions after a snapshot has closed. It writes only those that moved.
+func (t *Tracker) Note(ctx context.Context, positions []Position) error {
+	known := map[Position]bool{}
+	if t.last != nil {
+		for _, position := range t.last.readers {
+			known[position] = true
+		}
+	}
+	moved := slices.DeleteFunc(slices.Clone(positions), func(p Position) bool { return known[p] })
+	if len(moved) == 0 {
+		return nil
+	}
+	conn, err := t.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	return engine.InTransaction(ctx, conn, func() error {
+		for _, p := range moved {
+			if _, err := conn.Exec(ctx, t.sql("DELETE FROM {readers} WHERE id = ?"), change.Text(p.id())); err != nil {
+				return err
+			}
+			_, err := conn.Exec(ctx, t.sql("INSERT INTO {readers} (id, owner, name, entity, company, version, noted_at) VALUES (?, ?, ?, ?, ?, ?, ?)"),
+				change.Text(p.id()), change.Text(p.Owner), change.Text(p.Name), change.Text(p.Entity), change.Text(p.Company),
+				version(p.Version), change.Int(time.Now().UnixMilli()))
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

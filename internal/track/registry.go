@@ -1,0 +1,152 @@
+package track
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// format is the version of everything that tidemark stores in a source.
+const format = 1
+
+// ErrNotEnabled is wrapped by errors that `tidemark enable` mends.
+var ErrNotEnabled = change.Invalidf("run `tidemark enable`, or add --enable to `tidemark sync`")
+
+// registry is the source's record of what is tracked, and of its cuts.
+type registry struct {
+	// source is the identity that the first cut draws.
+	source string
+	// pruned is the cut up to which all logs have been pruned.
+	pruned change.Version
+	latest engine.Cut
+	// cuts holds those that have been read so far.
+	cuts    map[change.Version]engine.Cut
+	tables  []*tracked
+	readers []Position
+}
+
+// tracked is one table's row in the registry.
+type tracked struct {
+	definition
+	state state
+	// changed is the last version in which it had log rows, and pruned the
+	// last whose rows have been removed.
+	changed, pruned change.Version
+	logGone         bool
+}
+
+// definition is written by enable and disable.
+type definition struct {
+	engine.Log
+	// Revision rises whenever the log starts to hold more.
+	Revision int    `json:"revision"`
+	Needs    []Need `json:"needs"`
+	// Replaces says what was wrong with the log that this one replaced.
+	Replaces string `json:"replaces,omitempty"`
+}
+
+// state is written by cuts.
+type state struct {
+	// Started holds the version from which each revision counts. A plan may be
+	// run by hand at any time, so only the next cut can tell.
+	Started   []change.Version `json:"started"`
+	Signature string           `json:"signature"`
+	// Broken says why changes are not being logged. Ruined says why the log can
+	// no longer be trusted, and stays until the log is replaced.
+	Broken string  `json:"broken,omitempty"`
+	Ruined string  `json:"ruined,omitempty"`
+	Floors []floor `json:"floors,omitempty"`
+}
+
+// floor is the version below which a table's log, or one column of it, has a gap.
+type floor struct {
+	Column  string         `json:"column,omitempty"`
+	Version change.Version `json:"version"`
+	Cause   string         `json:"cause"`
+}
+
+func (r *registry) table(name change.TableName) *tracked {
+	if i := slices.IndexFunc(r.tables, func(t *tracked) bool { return t.Table == name }); i >= 0 {
+		return r.tables[i]
+	}
+	return nil
+}
+
+func logsOf(tables []*tracked) []engine.Log {
+	return engine.Map(tables, func(t *tracked) engine.Log { return t.Log })
+}
+
+// probed returns the logs in which to look for new rows.
+func (r *registry) probed() []engine.Log {
+	return logsOf(slices.DeleteFunc(slices.Clone(r.tables), func(t *tracked) bool { return t.logGone || len(t.state.Started) == 0 }))
+}
+
+// load reads the registry. It returns nil if there is none.
+func (t *Tracker) load(ctx context.Context, conn engine.Conn) (*registry, error) {
+	if setUp, err := t.db.IsSetUp(ctx, conn); err != nil || !setUp {
+		return nil, err
+	}
+	// The format is read alone, as a later one may have other columns.
+	found, err := engine.Scalar(ctx, conn, t.sql("SELECT format FROM {meta}"))
+	if err != nil {
+		return nil, err
+	}
+	if err := change.CheckFormat("the source's tracking", found.Int(), format); err != nil {
+		return nil, err
+	}
+	r := &registry{cuts: map[change.Version]engine.Cut{}}
+	for _, step := range []struct {
+		query string
+		add   func(change.Row) error
+	}{
+		{"SELECT source, pruned FROM {meta}", r.setMeta},
+		{"SELECT definition, state, changed, pruned FROM {tables} ORDER BY id", r.addTable},
+		{"SELECT owner, name, entity, company, version FROM {readers} ORDER BY owner, name, entity, company", r.addReader},
+		{`SELECT version, token, mark FROM {cuts}
+WHERE version IN (SELECT max(version) FROM {cuts} UNION SELECT version FROM {readers}) ORDER BY version`, r.addCut},
+	} {
+		if err := conn.Query(ctx, t.sql(step.query), nil, step.add); err != nil {
+			return nil, fmt.Errorf("read the source's tracking: %w", err)
+		}
+	}
+	return r, nil
+}
+
+func (r *registry) setMeta(row change.Row) error {
+	r.source, r.pruned = row[0].Text(), change.Version(row[1].Int())
+	return nil
+}
+
+func (r *registry) addTable(row change.Row) error {
+	table := &tracked{changed: change.Version(row[2].Int()), pruned: change.Version(row[3].Int())}
+	r.tables = append(r.tables, table)
+	if err := json.Unmarshal([]byte(row[0].Text()), &table.definition); err != nil {
+		return err
+	}
+	return json.Unmarshal([]byte(row[1].Text()), &table.state)
+}
+
+func (r *registry) addReader(row change.Row) error {
+	r.readers = append(r.readers, Position{row[0].Text(), row[1].Text(), row[2].Text(), row[3].Text(), change.Version(row[4].Int())})
+	return nil
+}
+
+func (r *registry) addCut(row change.Row) error {
+	r.latest = cutOf(row)
+	r.cuts[r.latest.Version] = r.latest
+	return nil
+}
+
+func cutOf(row change.Row) engine.Cut {
+	return engine.Cut{Version: change.Version(row[0].Int()), Token: row[1].Text(), Mark: row[2].Text()}
+}
+
+// encode writes a definition or a state, which hold nothing that JSON cannot.
+func encode[T definition | state](value T) string {
+	data, _ := json.Marshal(value)
+	return string(data)
+}
