@@ -11,6 +11,8 @@ var (
 	ErrInvalid = errors.New("invalid usage or configuration")
 	// ErrTransient is a fault that may pass, so that trying again makes sense.
 	ErrTransient = errors.New("transient fault")
+	// ErrUnreachable is a transient fault in which no server answered at all.
+	ErrUnreachable = Transient(errors.New("check the host and port, and that the server is running"))
 	// ErrBusy means that another run has the job.
 	ErrBusy = errors.New("another run has this job")
 )

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"strings"
@@ -122,7 +123,7 @@ func (r *reader) items(n *yaml.Node, visit func(*yaml.Node)) {
 	}
 }
 
-var variable = regexp.MustCompile(`\$?\$\{\w+\}`)
+var variable = regexp.MustCompile(`\$?\$\{\w+(?::-[^}]*)?\}`)
 
 func (r *reader) text(n *yaml.Node) Text {
 	scalar := r.open(n)
@@ -134,8 +135,11 @@ func (r *reader) text(n *yaml.Node) Text {
 		if strings.HasPrefix(reference, "$$") {
 			return reference[1:]
 		}
-		name := reference[2 : len(reference)-1]
+		name, fallback, hasFallback := strings.Cut(reference[2:len(reference)-1], ":-")
 		value, ok := os.LookupEnv(name)
+		if hasFallback {
+			return cmp.Or(value, fallback)
+		}
 		if !ok {
 			r.fail(n, "the environment variable %s is not set; set it, or write $${%[1]s} for the text itself", name)
 		}
@@ -181,3 +185,6 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	return d, nil
 }
+
+// Escape returns the value that reads as text, whatever looks like a variable in it.
+func Escape(text string) string { return variable.ReplaceAllString(text, "$$$0") }

@@ -105,8 +105,10 @@ type LogReader interface {
 	// and the old and new values, which compare as the table's columns do. It
 	// may hold candidates that removed nothing.
 	Changes(w Window) string
-	// Versioned is Changes with two more columns, version and seq, which order
-	// the rows. Candidates are settled: each is a delete, or is left out.
+	// Versioned is Changes with more columns: version and seq, which order the
+	// rows of all logs together, and, NULL unless the log is audited, logged_at
+	// (in UTC), actor and context. Candidates are settled: each is a delete, or
+	// is left out.
 	Versioned(w Window) string
 	// Extent returns a SELECT of one row: how many rows a window has, and their
 	// lowest and highest version. It needs only the window's log and versions.

@@ -19,8 +19,6 @@ type Traits struct {
 	MaxKeyValues int
 	// ForeignKeys is set when a target enforces them on tidemark's writes.
 	ForeignKeys bool
-	// Begin starts a transaction in a script for people to run.
-	Begin string
 }
 
 // Dialect is how an engine describes its tables and spells its SQL.
@@ -36,6 +34,9 @@ type Dialect interface {
 	Quote(name string) string
 	// Literal makes text a string constant, for scripts, where nothing can be bound.
 	Literal(text string) string
+	// Script writes statements for the engine's own client to run, as one
+	// transaction where the engine can.
+	Script(statements []string) string
 	// Placeholder returns the marker of the nth argument, counting from 1.
 	Placeholder(n int) string
 	// Cast converts an expression so that it can share a UNION with column.

@@ -31,6 +31,9 @@ type Definer interface {
 	AddColumn(table change.TableName, column change.Column) string
 	// Widen gives a column a wider type, or returns nil if the engine cannot.
 	Widen(table change.Table, column string, to change.Type) []string
+	// MissingRights says what the connection's role may not do to tables, or,
+	// for those that do not exist, to create them.
+	MissingRights(ctx context.Context, conn Conn, tables []change.TableName) ([]string, error)
 	// TargetGrants returns the least that role needs to keep tables in step.
 	TargetGrants(role string, tables []change.TableName) []string
 }

@@ -14,6 +14,9 @@ type Log struct {
 	// Key is the table's own key, or nil. Its values are always logged.
 	Key     []string    `json:"key"`
 	Columns []LogColumn `json:"columns"`
+	// Audit is the revision since which each row also says when it was written,
+	// by whom, and in what context that the application set. Zero is not at all.
+	Audit int `json:"audit,omitempty"`
 	// Stamp is what the engine recognises its installed triggers by.
 	Stamp string `json:"stamp"`
 }

@@ -54,8 +54,7 @@ func decide(ctx context.Context, snapshot Snapshot, stream change.Stream, standi
 		s.mode = ModeFull
 	case full:
 	case held == nil:
-		return s, fmt.Errorf("table %q already has rows that no checkpoint accounts for; "+
-			"run `tidemark sync --full` to take it over, which deletes the rows that the source lacks", standing.Tables[0])
+		return s, standing.Refusal()
 	case held.Source != now.Source:
 		return s, change.ErrOtherSource
 	case s.blind:
@@ -68,6 +67,15 @@ func decide(ctx context.Context, snapshot Snapshot, stream change.Stream, standi
 		return s, s.goOn(ctx, snapshot, held)
 	}
 	return s, nil
+}
+
+// Refusal says why a run without --full would not write to the target, if so.
+func (s Standing) Refusal() error {
+	if s.Err != nil || !s.Occupied {
+		return s.Err
+	}
+	return fmt.Errorf("table %q already has rows that no checkpoint accounts for; "+
+		"run `tidemark sync --full` to take it over, which deletes the rows that the source lacks", s.Tables[0])
 }
 
 // goOn continues from a checkpoint, unless the log has a gap after it.

@@ -50,9 +50,11 @@ type Snapshot interface {
 
 // Target is where records go.
 type Target interface {
-	// Lock keeps other runs of the export out until release is called or the
-	// process dies. If one is running, the error is of class [change.ErrBusy].
-	Lock(ctx context.Context) (release func(), err error)
+	// Lock keeps other runs of the export out until Close, or the death of the
+	// process. If one is running, the error is of class [change.ErrBusy].
+	Lock(ctx context.Context) error
+	// Close lets go of the lock and of any connection. The target can be used again.
+	Close()
 	// Inspect returns where each stream stands, and writes nothing.
 	Inspect(ctx context.Context, streams []change.Stream) ([]Standing, error)
 	// Prepare makes room for an inspected stream before it is loaded or resynced.

@@ -10,7 +10,7 @@ import (
 
 // Preview receives what the next run would do.
 type Preview struct {
-	// Record is given each record that would be sent.
+	// Record is given each record that would be sent. It may be nil.
 	Record func(change.Stream, change.Pending) error
 	// Whole is told of a stream that would be loaded or compared in full, and why.
 	Whole func(stream change.Stream, mode Mode, reason string) error
@@ -38,7 +38,7 @@ func Pending(ctx context.Context, job Job, failOnGap bool, preview Preview) erro
 			refusals = append(refusals, fmt.Errorf("%s: %w", stream, err))
 			continue
 		}
-		if s.active {
+		if s.active && preview.Record != nil {
 			err = snapshot.Pending(ctx, stream, *s.from, func(p change.Pending) error { return preview.Record(stream, p) })
 		}
 		if err == nil && s.mode != ModeIncremental {

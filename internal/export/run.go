@@ -88,14 +88,10 @@ func (r *Run) result(stream change.Stream) *Result {
 	return r.byName[name]
 }
 
-// Attempt brings the job's streams to one version. A stream's own failure goes
-// in its result, and the others go on. After a transient error, call it again.
+// Attempt brings the streams of a job, whose target is locked, to one version.
+// A stream's own failure goes in its result, and the others go on. After a
+// transient error, call it again.
 func (r *Run) Attempt(ctx context.Context, job Job) error {
-	release, err := job.Target.Lock(ctx)
-	if err != nil {
-		return err
-	}
-	defer release()
 	for finished := false; !finished; {
 		// Checkpoints are read first, so that none is newer than the snapshot.
 		standings, err := job.Target.Inspect(ctx, job.Streams)

@@ -127,3 +127,9 @@ func (b Builder) rootInCompany(args *engine.Args) string {
 func (b Builder) rootKey() []string { return b.columns(b.Entity.Root, b.Entity.Root.Key) }
 
 func (b Builder) keyColumns() []change.Column { return b.Entity.Root.Table.Select(b.Entity.Root.Key) }
+
+// ProbeLink returns a query that joins a node to its parent.
+func ProbeLink(d engine.Dialect, n *entity.Node) string {
+	b := Builder{Dialect: d}
+	return fmt.Sprintf("SELECT 1 AS linked FROM %s JOIN %s ON %s", b.unfiltered(n.Parent), b.unfiltered(n), b.link(n))
+}

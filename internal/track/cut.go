@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"time"
 
@@ -59,14 +58,14 @@ func (t *Tracker) look(ctx context.Context) (*registry, news, error) {
 		return nil, news{}, err
 	}
 	if r == nil {
-		return nil, news{}, fmt.Errorf("tracking is not enabled on %s; %w", t.db.Address, ErrNotEnabled)
+		return nil, news{}, t.notEnabled()
 	}
-	found, err := t.survey(ctx, t.reader, r)
+	found, err := t.advance(ctx, t.reader, r)
 	return r, found, err
 }
 
-// survey brings the tables of r, in memory, to what the next cut would make them.
-func (t *Tracker) survey(ctx context.Context, conn engine.Conn, r *registry) (news, error) {
+// advance brings the tables of r, in memory, to what the next cut would make them.
+func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry) (news, error) {
 	found := news{any: r.source == ""}
 	if len(r.tables) == 0 {
 		return found, nil
@@ -120,10 +119,10 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 			}
 		}
 	}
-	switch {
-	case highest == engine.LogUnreadable:
+	switch highest {
+	case engine.LogUnreadable:
 		s.Ruined = cmp.Or(s.Ruined, health.Broken, "a key or link column was renamed, dropped or retyped, so its triggers no longer fit")
-	case highest == engine.LogTruncate:
+	case engine.LogTruncate:
 		s.raise(floor{"", version, "it was truncated"})
 	}
 	if s.Broken != health.Broken {

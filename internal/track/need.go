@@ -20,39 +20,44 @@ type Need struct {
 	Mask   []string `json:"mask,omitempty"`
 	// AllColumns is set when `changes` is to name any column that an update changed.
 	AllColumns bool `json:"all_columns,omitempty"`
+	// Audit asks for the time, user and context of each change.
+	Audit bool `json:"audit,omitempty"`
 	// Retention is how long it wants the log kept, in seconds.
 	Retention int64 `json:"retention"`
 }
 
 // Demand is all that one configuration needs.
 type Demand struct {
-	Owner  string
-	tables []change.Table
-	needs  map[change.TableName][]Need
+	Owner     string
+	retention time.Duration
+	tables    []change.Table
+	needs     map[change.TableName][]Need
 }
 
 // NewDemand returns the needs of a configuration's entities.
 func NewDemand(owner string, retention time.Duration, entities []*entity.Entity) *Demand {
-	d := &Demand{Owner: owner, needs: map[change.TableName][]Need{}}
+	d := &Demand{Owner: owner, retention: retention, needs: map[change.TableName][]Need{}}
 	for _, e := range entities {
 		for n := range e.Nodes() {
 			if !n.Tracked {
 				continue
 			}
-			need := Need{Owner: owner, Reader: e.Name, Values: n.Logged(), Retention: int64(retention.Seconds())}
+			need := Need{Reader: e.Name, Values: n.Logged()}
 			if len(n.Triggers) < len(n.Table.Columns) {
 				need.Mask = n.Triggers
 			}
 			if e.Standalone {
 				need.Key, need.Mask, need.AllColumns = n.Key, e.Reported, len(e.Reported) == len(n.Table.Columns)
 			}
-			d.add(n.Table, need)
+			d.Add(n.Table, need)
 		}
 	}
 	return d
 }
 
-func (d *Demand) add(table change.Table, need Need) {
+// Add adds one need of a table.
+func (d *Demand) Add(table change.Table, need Need) {
+	need.Owner, need.Retention = d.Owner, int64(d.retention.Seconds())
 	if d.needs[table.Name] == nil {
 		d.tables = append(d.tables, table)
 	}

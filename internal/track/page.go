@@ -41,7 +41,7 @@ func (b *batcher) close() error {
 // readPage writes the records in scope, and passes each root row to seen.
 func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Scope, w change.Writer, seen func(change.Row)) error {
 	for part := range b.Entity.Outputs {
-		if err := s.checkLookups(ctx, b, part, scope); err != nil {
+		if err := s.tracker.CheckLookups(ctx, b, b.Entity.Outputs[part].Node, scope); err != nil {
 			return err
 		}
 		batch := batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
@@ -65,14 +65,15 @@ func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Sc
 	return nil
 }
 
-// checkLookups fails if a lookup would repeat a row of the part.
-func (s *Snapshot) checkLookups(ctx context.Context, b query.Builder, part int, scope query.Scope) error {
+// CheckLookups fails if a lookup would repeat a row of the root or of a child.
+func (t *Tracker) CheckLookups(ctx context.Context, b query.Builder, n *entity.Node, scope query.Scope) error {
 	root := b.Entity.Root
-	for _, lookup := range b.Entity.Outputs[part].Node.WithLookups() {
+	for _, lookup := range n.WithLookups() {
 		if !lookup.MayRepeat() {
 			continue
 		}
-		err := s.query(ctx, b.Repeated(lookup, scope), func(row change.Row) error {
+		repeated := b.Repeated(lookup, scope)
+		err := t.reader.Query(ctx, repeated.SQL, repeated.Args, func(row change.Row) error {
 			return fmt.Errorf("%s matches more than one row of table %q for the record (%s); narrow its `on:` or `where:`, or make it a child",
 				lookup, lookup.Label, change.DescribeKey(root.Table.Select(root.Key), row[:len(root.Key)]))
 		})

@@ -35,6 +35,8 @@ type Step struct {
 	Table    change.TableName
 	Action   Action
 	NeededBy []string
+	// Lacking says what readers go without until the plan is run, if anything.
+	Lacking string
 }
 
 // planner builds a plan against the registry and health that conn sees.
@@ -48,13 +50,14 @@ type planner struct {
 
 // table plans one table for the needs that remain. current is nil for a new one.
 func (p *planner) table(ctx context.Context, table change.Table, current *tracked, needs []Need) error {
-	step := Step{Table: table.Name, Action: ActionEnabled, NeededBy: readers(needs)}
+	step := Step{Table: table.Name, Action: ActionEnabled, NeededBy: readers(needs), Lacking: "it is not tracked"}
 	next := definition{Log: engine.Log{Table: table.Name}}
 	if current != nil {
-		step.Action, next = ActionUpdated, current.definition
+		step.Action, step.Lacking, next = ActionUpdated, "", current.definition
 		if reason := cmp.Or(current.state.Ruined, current.state.Broken, p.retyped(current, table, needs)); reason != "" {
 			p.remove(current)
-			step.Action, current, next = ActionReinstalled, nil, definition{Log: engine.Log{Table: table.Name}, Replaces: reason}
+			step.Action, step.Lacking = ActionReinstalled, reason
+			current, next = nil, definition{Log: engine.Log{Table: table.Name}, Replaces: reason}
 		}
 	}
 	var previous *engine.Log
@@ -63,7 +66,9 @@ func (p *planner) table(ctx context.Context, table change.Table, current *tracke
 	} else {
 		previous = &current.Log
 	}
-	next.fit(p.db, table, needs)
+	if next.fit(p.db, table, needs); current != nil && next.Revision != current.Revision {
+		step.Lacking = "its log lacks columns that are now needed"
+	}
 	statements, stamp, err := p.db.Install(ctx, p.conn, next.Log, previous, table)
 	if err != nil {
 		return err
@@ -108,6 +113,7 @@ func (d *definition) fit(installer engine.Installer, table change.Table, needs [
 	wantsMask := func(column string) bool {
 		return slices.ContainsFunc(needs, func(n Need) bool { return slices.Contains(n.Mask, column) })
 	}
+	d.Audit = since(d.Audit, slices.ContainsFunc(needs, func(n Need) bool { return n.Audit }))
 	for _, column := range table.Columns {
 		if _, placed := d.Column(column.Name); !placed && (wantsValues(table, needs, column.Name) || wantsMask(column.Name)) {
 			d.Columns = append(d.Columns, engine.LogColumn{Name: column.Name, Slot: len(d.Columns)})

@@ -33,6 +33,17 @@ func (t *Tracker) Retention(owner string, own time.Duration) time.Duration {
 	return own
 }
 
+// PruneRoutinely applies the retention after a run. Under a run that is always
+// going, it waits until a little has built up rather than prune at every cut.
+func (t *Tracker) PruneRoutinely(ctx context.Context, owner string, retention time.Duration) error {
+	if t.last == nil || time.Since(t.prunedAt) < min(retention/10, time.Minute) {
+		return nil
+	}
+	t.prunedAt = time.Now()
+	_, err := t.Prune(ctx, t.Retention(owner, retention))
+	return err
+}
+
 // Prune removes the changes that were cut longer ago than age, and the records
 // of their cuts. It follows a snapshot, and goes no further than that one's version.
 func (t *Tracker) Prune(ctx context.Context, age time.Duration) ([]Pruned, error) {

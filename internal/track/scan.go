@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
 	"github.com/tidemark/tidemark/internal/query"
 )
 
@@ -79,16 +81,22 @@ func (s *Snapshot) Count(ctx context.Context, stream change.Stream) (int64, erro
 // creating tables: a kind for each untyped column, and NotNull on each part's
 // key unless a record has a NULL in its own.
 func (s *Snapshot) Survey(ctx context.Context, stream change.Stream) (*change.Shape, error) {
-	b := s.builder(change.Stream{Shape: stream.Shape})
+	return s.tracker.Survey(ctx, s.entities[stream.Entity])
+}
+
+// Survey is [Snapshot.Survey] for a source that may not be tracked yet.
+func (t *Tracker) Survey(ctx context.Context, e *entity.Entity) (*change.Shape, error) {
+	b := query.Builder{Dialect: t.db, Entity: e}
 	hasNullKey := false
 	if nulls := b.NullKeys(); nulls != nil {
-		row, err := s.first(ctx, b.Count(nulls))
+		count := b.Count(nulls)
+		row, err := engine.First(ctx, t.reader, count.SQL, count.Args...)
 		if err != nil {
 			return nil, err
 		}
 		hasNullKey = row[0].Int() > 0
 	}
-	shape := *stream.Shape
+	shape := *e.Shape
 	shape.Parts = slices.Clone(shape.Parts)
 	for i := range shape.Parts {
 		part := &shape.Parts[i]
@@ -96,7 +104,7 @@ func (s *Snapshot) Survey(ctx context.Context, stream change.Stream) (*change.Sh
 		for _, position := range part.Key {
 			part.Columns[position].NotNull = !hasNullKey
 		}
-		if err := s.guessKinds(ctx, b.Part(i, nil), part.Columns); err != nil {
+		if err := guessKinds(ctx, t.reader, b.Part(i, nil), part.Columns); err != nil {
 			return nil, err
 		}
 	}
@@ -104,7 +112,7 @@ func (s *Snapshot) Survey(ctx context.Context, stream change.Stream) (*change.Sh
 }
 
 // guessKinds gives untyped columns the kind that their first rows fit.
-func (s *Snapshot) guessKinds(ctx context.Context, rows query.Statement, columns []change.Column) error {
+func guessKinds(ctx context.Context, conn engine.Conn, rows query.Statement, columns []change.Column) error {
 	const sample = 100_000
 	if !slices.ContainsFunc(columns, func(c change.Column) bool { return c.Type.Kind == change.KindAny }) {
 		return nil
@@ -114,7 +122,7 @@ func (s *Snapshot) guessKinds(ctx context.Context, rows query.Statement, columns
 		change.ClassText: change.KindText, change.ClassBytes: change.KindBinary,
 	}
 	kinds, count := make([]change.Kind, len(columns)), 0
-	err := s.query(ctx, rows, func(row change.Row) error {
+	err := conn.Query(ctx, rows.SQL, rows.Args, func(row change.Row) error {
 		for i, v := range row {
 			if kind := kindOf[v.Class()]; kind != "" && kinds[i] != change.KindBinary && (kinds[i] == "" || kind != change.KindDecimal) {
 				kinds[i] = kind

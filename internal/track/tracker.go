@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
@@ -20,8 +21,9 @@ type Tracker struct {
 	db             *engine.Database
 	reader, second engine.Conn
 	// last is the registry as the latest snapshot saw it.
-	last  *registry
-	pulse string
+	last     *registry
+	pulse    string
+	prunedAt time.Time
 }
 
 // New returns the tracker of a database.
@@ -62,6 +64,22 @@ func (t *Tracker) script(statement string) string {
 }
 
 func version(v change.Version) change.Value { return change.Int(int64(v)) }
+
+// RequireEnabled fails if nothing has ever been enabled on the source.
+func (t *Tracker) RequireEnabled(ctx context.Context) error {
+	conn, err := t.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	if setUp, err := t.db.IsSetUp(ctx, conn); err != nil || setUp {
+		return err
+	}
+	return t.notEnabled()
+}
+
+func (t *Tracker) notEnabled() error {
+	return fmt.Errorf("tracking is not enabled on %s; %w", t.db.Address, ErrNotEnabled)
+}
 
 // Stirred reports whether a tracked table may have changed since the last
 // snapshot. It costs very little while nothing commits.

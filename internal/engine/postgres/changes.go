@@ -45,7 +45,7 @@ func (p postgres) Changes(w engine.Window) string {
 }
 
 func (p postgres) Versioned(w engine.Window) string {
-	return fmt.Sprintf("SELECT c.version, l.seq, %s FROM %s", p.fields(w), byCut(w))
+	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s", p.fields(w), byCut(w))
 }
 
 func (postgres) Extent(w engine.Window) string {

@@ -10,7 +10,7 @@ import (
 )
 
 func (postgres) Traits() engine.Traits {
-	return engine.Traits{Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true, Begin: "BEGIN"}
+	return engine.Traits{Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true}
 }
 
 func (postgres) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -22,6 +22,10 @@ func (postgres) Literal(text string) string {
 		return "E" + strings.ReplaceAll(quoted, `\`, `\\`)
 	}
 	return quoted
+}
+
+func (postgres) Script(statements []string) string {
+	return "BEGIN;\n" + strings.Join(statements, ";\n") + ";\nCOMMIT;\n"
 }
 
 func (postgres) Placeholder(n int) string { return "$" + strconv.Itoa(n) }

@@ -73,7 +73,8 @@ func (p postgres) Install(ctx context.Context, conn engine.Conn, log engine.Log,
 		return append(statements, function), stamp, nil
 	}
 	// A publication of all tables refuses deletes from a table with no primary key.
-	fields = slices.Concat([]string{"xid xid8 DEFAULT pg_current_xact_id()", "seq bigint DEFAULT nextval('tidemark.seq')", "op smallint"},
+	fields = slices.Concat([]string{"xid xid8 DEFAULT pg_current_xact_id()", "seq bigint DEFAULT nextval('tidemark.seq')", "op smallint",
+		"logged_at timestamptz", "actor text", "context text"},
 		fields, []string{"PRIMARY KEY (xid, seq)"})
 	rows, truncate := fmt.Sprintf("%s%d", change.Prefix, log.ID), fmt.Sprintf("%s%d_truncate", change.Prefix, log.ID)
 	return []string{

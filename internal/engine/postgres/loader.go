@@ -52,6 +52,25 @@ func (p postgres) Widen(table change.Table, column string, to change.Type) []str
 	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %[2]s::%[3]s", engine.QuoteTable(p, table.Name), p.Quote(column), to.Native)}
 }
 
+const selectMissingRights = `SELECT format('role %I lacks %s on table %s', current_user, needed, c.oid::regclass)
+FROM unnest($1::name[], $2::name[]) t (schema, name)
+JOIN pg_namespace n ON n.nspname = t.schema JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.name,
+unnest(ARRAY['SELECT', 'INSERT', 'UPDATE', 'DELETE']) needed
+WHERE NOT has_table_privilege(c.oid, needed)
+UNION
+SELECT format('role %I may not create tables in schema %I', current_user, t.schema)
+FROM unnest($1::name[], $2::name[]) t (schema, name) LEFT JOIN pg_namespace n ON n.nspname = t.schema
+WHERE NOT EXISTS (SELECT FROM pg_class c WHERE c.relnamespace = n.oid AND c.relname = t.name)
+  AND NOT coalesce(has_schema_privilege(n.oid, 'CREATE'), has_database_privilege(current_database(), 'CREATE'))
+UNION
+SELECT format('role %I may not create temporary tables', current_user) WHERE NOT has_database_privilege(current_database(), 'TEMPORARY')
+ORDER BY 1`
+
+func (postgres) MissingRights(ctx context.Context, conn engine.Conn, tables []change.TableName) ([]string, error) {
+	rows, err := engine.Rows(ctx, conn, selectMissingRights, nameArrays(tables)...)
+	return engine.Map(rows, func(row change.Row) string { return row[0].Text() }), err
+}
+
 func (p postgres) TargetGrants(role string, tables []change.TableName) []string {
 	grants := p.grant(role, "SELECT, INSERT, UPDATE, DELETE", tables)
 	if p.config.Database != "" {

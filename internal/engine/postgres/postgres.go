@@ -62,5 +62,5 @@ func (p postgres) connect(ctx context.Context) (engine.Conn, error) {
 	}
 	// The driver reports each attempt, with and without TLS, on a line of its own.
 	attempts := strings.Split(err.Error(), "\n")
-	return nil, change.Transient(fmt.Errorf("%s; check the host and port, and that the server is running", strings.TrimSpace(attempts[len(attempts)-1])))
+	return nil, fmt.Errorf("%s; %w", strings.TrimSpace(attempts[len(attempts)-1]), change.ErrUnreachable)
 }

@@ -22,12 +22,22 @@ type trigger struct {
 	oid   int64
 }
 
+// Inside the function, current_user is its owner, not the writer.
+var audit = []engine.Assignment{
+	{Column: "logged_at", To: "clock_timestamp()"},
+	{Column: "actor", To: "coalesce(nullif(current_setting('role'), 'none'), session_user)"},
+	{Column: "context", To: "nullif(current_setting('tidemark.context', true), '')"},
+}
+
 func (t trigger) body() string {
 	valued := t.log.Valued()
 	olds, news := t.values("OLD", valued, engine.LogColumn.Old), t.values("NEW", valued, engine.LogColumn.New)
 	var body strings.Builder
 	branch := func(test string, op engine.LogOp, fields ...[]engine.Assignment) {
 		all := append([]engine.Assignment{{Column: "op", To: fmt.Sprint(op)}}, slices.Concat(fields...)...)
+		if t.log.Audit != 0 {
+			all = append(all, audit...)
+		}
 		fmt.Fprintf(&body, "  %s\n    INSERT INTO %s (%s)\n    VALUES (%s);\n", test, logName(t.log),
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.Column })),
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.To })))

@@ -21,7 +21,7 @@ func (sqlite) Changes(w engine.Window) string {
 }
 
 func (s sqlite) Versioned(w engine.Window) string {
-	fields := []string{"c.version", "l.seq", fmt.Sprintf("min(l.op, %d) AS op", engine.LogDelete)}
+	fields := []string{"c.version", "l.seq", "l.logged_at", "l.actor", "l.context", fmt.Sprintf("min(l.op, %d) AS op", engine.LogDelete)}
 	for _, field := range w.Log.Fields(nil, "") {
 		fields = append(fields, "l."+field.Name)
 	}

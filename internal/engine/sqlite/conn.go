@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -25,12 +24,7 @@ type conn struct {
 	schema *schema
 }
 
-func open(path string, create bool) (*conn, error) {
-	// An absolute path is never taken for a URI or for :memory:.
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return nil, err
-	}
+func open(path string, create bool) (engine.Conn, error) {
 	flags := sqlite3.OPEN_READWRITE
 	if create {
 		flags |= sqlite3.OPEN_CREATE

@@ -9,12 +9,16 @@ import (
 )
 
 func (sqlite) Traits() engine.Traits {
-	return engine.Traits{FoldsNames: true, MaxKeyValues: 30_000, Begin: "BEGIN IMMEDIATE"}
+	return engine.Traits{FoldsNames: true, MaxKeyValues: 30_000}
 }
 
 func (sqlite) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func (sqlite) Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+
+func (sqlite) Script(statements []string) string {
+	return "BEGIN IMMEDIATE;\n" + strings.Join(statements, ";\n") + ";\nCOMMIT;\n"
+}
 
 // Placeholder leaves markers unnumbered: preparing numbered ones is quadratic.
 func (sqlite) Placeholder(int) string { return "?" }

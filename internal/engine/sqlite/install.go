@@ -33,7 +33,7 @@ func (sqlite) Prelude() []string { return nil }
 func (sqlite) Setup() []string { return engine.Statements(registrySQL) }
 
 func (s sqlite) Teardown() []string {
-	names := []string{engine.RegistryMeta, engine.RegistryCuts, engine.RegistryTables, engine.RegistryReaders, "clock"}
+	names := []string{engine.RegistryMeta, engine.RegistryCuts, engine.RegistryTables, engine.RegistryReaders, "clock", "context"}
 	return engine.Map(names, func(name string) string { return "DROP TABLE IF EXISTS " + s.Registry(name) })
 }
 
@@ -58,7 +58,7 @@ func (s sqlite) Install(ctx context.Context, conn engine.Conn, log engine.Log, p
 	fields := engine.Map(log.Fields(previous, "INTEGER"), func(f engine.Field) string { return f.Name + " " + f.Type })
 	if previous == nil {
 		// No constraint can fail here: the application's conflict clause would apply to it.
-		fields = append([]string{"seq INTEGER PRIMARY KEY", "op INTEGER"}, fields...)
+		fields = append([]string{"seq INTEGER PRIMARY KEY", "op INTEGER", "logged_at TEXT", "actor TEXT", "context TEXT"}, fields...)
 		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s)", logName(log), engine.List(fields)))
 	} else {
 		statements = dropTriggers(log)

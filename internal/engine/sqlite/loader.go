@@ -48,6 +48,13 @@ func (s sqlite) Widen(table change.Table, column string, to change.Type) []strin
 	}
 }
 
+func (sqlite) MissingRights(_ context.Context, c engine.Conn, _ []change.TableName) ([]string, error) {
+	if readOnly, _ := c.(*conn).db.ReadOnly("main"); readOnly {
+		return []string{"the file is read-only"}, nil
+	}
+	return nil, nil
+}
+
 func (sqlite) TargetGrants(string, []change.TableName) []string { return nil }
 
 func (sqlite) Stage(ctx context.Context, conn engine.Conn, name, list, from string) (string, error) {

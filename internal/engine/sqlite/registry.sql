@@ -31,6 +31,8 @@ CREATE TABLE _tidemark_readers (
   noted_at INTEGER NOT NULL
 ) WITHOUT ROWID;
 
+CREATE TABLE _tidemark_context (actor TEXT, context TEXT);
+
 CREATE TABLE _tidemark_clock (seq INTEGER NOT NULL);
 
 INSERT INTO _tidemark_clock VALUES (0)

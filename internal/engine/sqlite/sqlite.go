@@ -17,13 +17,24 @@ const engineName = "sqlite"
 
 // sqlite implements every part of the engine for one file.
 type sqlite struct {
-	path   string
-	create bool
+	path      string
+	ifMissing Missing
 }
 
-// New returns the database in a file. Only with create is a missing file made.
-func New(path string, create bool) *engine.Database {
-	s := sqlite{path: path, create: create}
+// Missing is what to do about a file that does not exist.
+type Missing int
+
+// The choices for a missing file.
+const (
+	Refuse Missing = iota
+	Create
+	// ReadAsEmpty shows what a new target would be like, and creates nothing.
+	ReadAsEmpty
+)
+
+// New returns the database in a file.
+func New(path string, ifMissing Missing) *engine.Database {
+	s := sqlite{path: path, ifMissing: ifMissing}
 	return &engine.Database{Address: "sqlite:" + path, Connect: s.connect, Dialect: s, Capture: s, Loader: s}
 }
 
@@ -31,8 +42,10 @@ func (s sqlite) connect(ctx context.Context) (engine.Conn, error) {
 	info, err := os.Stat(s.path)
 	missing := errors.Is(err, fs.ErrNotExist)
 	switch {
-	case missing && !s.create:
+	case missing && s.ifMissing == Refuse:
 		return nil, change.Invalidf("%w; check the path", fs.ErrNotExist)
+	case missing && s.ifMissing == ReadAsEmpty:
+		return open(":memory:", true)
 	case missing:
 		if err := os.MkdirAll(filepath.Dir(s.path), 0o777); err != nil {
 			return nil, err
@@ -42,7 +55,12 @@ func (s sqlite) connect(ctx context.Context) (engine.Conn, error) {
 	case info.IsDir():
 		return nil, change.Invalidf("it is a folder; name the database file")
 	}
-	c, err := open(s.path, s.create)
+	// An absolute path is never taken for a URI or for :memory:.
+	path, err := filepath.Abs(s.path)
+	if err != nil {
+		return nil, err
+	}
+	c, err := open(path, missing)
 	if err != nil {
 		return nil, err
 	}

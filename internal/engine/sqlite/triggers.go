@@ -11,6 +11,14 @@ import (
 
 var triggerRoles = []string{"insert", "update", "delete", "before_insert", "before_update"}
 
+// SQLite has no users and no session variables. An application says who is
+// writing by keeping a row in _tidemark_context during its transaction.
+var audit = []engine.Assignment{
+	{Column: "logged_at", To: "strftime('%Y-%m-%d %H:%M:%f', 'now')"},
+	{Column: "actor", To: "(SELECT actor FROM _tidemark_context ORDER BY rowid DESC LIMIT 1)"},
+	{Column: "context", To: "(SELECT context FROM _tidemark_context ORDER BY rowid DESC LIMIT 1)"},
+}
+
 func triggerName(log engine.Log, role string) string {
 	return fmt.Sprintf("%s%d_%s", change.Prefix, log.ID, role)
 }
@@ -51,6 +59,9 @@ func (t triggers) name() string { return t.Quote(t.log.Table.Name) }
 // append logs one row. With a source, it logs the one row found there, if any.
 func (t triggers) append(op engine.LogOp, fields []engine.Assignment, source string) string {
 	fields = append([]engine.Assignment{{Column: "seq", To: "(SELECT seq FROM " + clock + ")"}, {Column: "op", To: fmt.Sprint(op)}}, fields...)
+	if t.log.Audit != 0 {
+		fields = append(fields, audit...)
+	}
 	names := engine.List(engine.Map(fields, func(f engine.Assignment) string { return f.Column }))
 	values := engine.List(engine.Map(fields, func(f engine.Assignment) string { return f.To }))
 	// INSERT … SELECT would go through a temporary table, so VALUES where it can.

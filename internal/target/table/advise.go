@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,10 +9,45 @@ import (
 	"github.com/tidemark/tidemark/internal/engine"
 )
 
-// Advise looks over the existing tables of an inspected stream. It returns what
-// would fail a run, and what would make one slow or surprising.
-func (t *Target) Advise(stream change.Stream) (faults, warnings []string) {
-	for _, b := range t.layouts[stream.Entity].parts {
+// bindings returns the table of each part of inspected streams, once.
+func (t *Target) bindings(streams []change.Stream) []*binding {
+	var all []*binding
+	for _, stream := range streams {
+		if parts := t.layouts[stream.Entity].parts; !slices.Contains(all, parts[0]) {
+			all = append(all, parts...)
+		}
+	}
+	return all
+}
+
+func (t *Target) tableNames(streams []change.Stream) []change.TableName {
+	return append(engine.Map(t.bindings(streams), func(b *binding) change.TableName { return b.name }), t.checkpointTable())
+}
+
+// Script returns, for inspected streams, the DDL that their first run needs, and
+// the least grants for the target's role.
+func (t *Target) Script(ctx context.Context, streams []change.Stream, survey func(change.Stream) (*change.Shape, error)) ([]string, error) {
+	var statements []string
+	for _, stream := range streams {
+		needed, _, err := t.definition(ctx, stream, func() (*change.Shape, error) { return survey(stream) })
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, slices.DeleteFunc(needed, func(s string) bool { return slices.Contains(statements, s) })...)
+	}
+	return append(statements, t.db.TargetGrants(t.db.User, t.tableNames(streams))...), nil
+}
+
+// Advise returns, for inspected streams, what would fail a run, and what would
+// make one slow or surprising.
+func (t *Target) Advise(ctx context.Context, streams []change.Stream) (faults, warnings []string, err error) {
+	if faults, err = t.db.MissingRights(ctx, t.conn, t.tableNames(streams)); err != nil {
+		return nil, nil, err
+	}
+	for i := range faults {
+		faults[i] += "; " + engine.ErrDenied.Error()
+	}
+	for _, b := range t.bindings(streams) {
 		if !b.exists {
 			continue
 		}
@@ -35,5 +71,5 @@ func (t *Target) Advise(stream change.Stream) (faults, warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("deleting from table %q also changes table %q, through a foreign key of the target", b.name, name))
 		}
 	}
-	return faults, warnings
+	return faults, warnings, nil
 }

@@ -137,26 +137,3 @@ func (b *binding) alter(surveyed change.Part, held *stored) []string {
 	}
 	return statements
 }
-
-// Script returns, for inspected streams, the DDL that a first run would need and
-// the least grants for the target's role.
-func (t *Target) Script(ctx context.Context, streams []change.Stream, survey func(change.Stream) (*change.Shape, error)) (statements, grants []string, err error) {
-	tables := []change.TableName{t.checkpointTable()}
-	for _, stream := range streams {
-		needed, _, err := t.definition(ctx, stream, func() (*change.Shape, error) { return survey(stream) })
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, statement := range needed {
-			if !slices.Contains(statements, statement) {
-				statements = append(statements, statement)
-			}
-		}
-		for _, b := range t.layouts[stream.Entity].parts {
-			if !slices.Contains(tables, b.name) {
-				tables = append(tables, b.name)
-			}
-		}
-	}
-	return statements, t.db.TargetGrants(t.db.User, tables), nil
-}

@@ -25,6 +25,7 @@ type Target struct {
 	db      *engine.Database
 	options Options
 	conn    engine.Conn
+	unlock  func()
 
 	// What the last inspection found, kept up to date with this target's own writes.
 	catalog        change.Catalog
@@ -36,12 +37,15 @@ type Target struct {
 // New returns a target that connects when it is first used.
 func New(db *engine.Database, options Options) *Target { return &Target{db: db, options: options} }
 
-// Close closes the connection. The target can still be used, and reconnects.
+// Close implements [export.Target].
 func (t *Target) Close() {
 	if t.conn != nil {
 		t.conn.Close()
-		t.conn = nil
 	}
+	if t.unlock != nil {
+		t.unlock()
+	}
+	t.conn, t.unlock = nil, nil
 }
 
 func (t *Target) connect(ctx context.Context) (err error) {
@@ -54,11 +58,15 @@ func (t *Target) connect(ctx context.Context) (err error) {
 }
 
 // Lock implements [export.Target].
-func (t *Target) Lock(ctx context.Context) (func(), error) {
-	if err := t.connect(ctx); err != nil {
-		return nil, err
+func (t *Target) Lock(ctx context.Context) error {
+	if err := t.connect(ctx); err != nil || t.unlock != nil {
+		return err
 	}
-	return t.db.Lock(ctx, t.options.Schema+"\x00"+t.options.Export)
+	unlock, err := t.db.Lock(ctx, t.options.Schema+"\x00"+t.options.Export)
+	if err == nil {
+		t.unlock = unlock
+	}
+	return err
 }
 
 // Inspect implements [export.Target], in a fixed number of queries for streams

@@ -1,0 +1,162 @@
+// Package cli is the tidemark command: a file per command, flags in, text out.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+// The exit codes.
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitGap       = 3
+	exitDifferent = 4
+	exitBusy      = 5
+)
+
+const about = `tidemark keeps other databases in step with a business database by sending only what changed.
+
+Results go to standard output, and progress and warnings to standard error.
+
+Exit codes:
+  0  done (a healed gap is a warning)
+  1  failed
+  2  bad usage or configuration
+  3  a gap: the log cannot say what changed
+  4  verify found differences
+  5  another run has this job`
+
+// app is one invocation.
+type app struct {
+	stdout, stderr io.Writer
+	configPath     string
+	json           bool
+	logPath        string
+	logFile        *os.File
+	log            *slog.Logger
+	// started is set once the command line has been accepted.
+	started bool
+}
+
+// Main runs the process's command line, and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	return Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+}
+
+// Run runs a command line, and returns its exit code.
+func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr, log: newLogger(stderr, false)}
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if a.logFile != nil {
+		defer a.logFile.Close()
+	}
+	switch {
+	case err == nil:
+		return 0
+	case !a.started:
+		err = change.Invalidf("%s; see `%s --help`", strings.Join(strings.Fields(err.Error()), " "), command.CommandPath())
+	case ctx.Err() != nil:
+		err = errors.New("interrupted; the next run goes on from the last commit")
+	}
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSpace(line); a.logFile != nil {
+			a.log.Error(line)
+		}
+		newLogger(stderr, false).Error(line)
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	_, isGap := errors.AsType[*change.Gap](err)
+	switch {
+	case errors.Is(err, change.ErrInvalid):
+		return exitUsage
+	case isGap:
+		return exitGap
+	case errors.Is(err, project.ErrDifferent):
+		return exitDifferent
+	case errors.Is(err, change.ErrBusy):
+		return exitBusy
+	default:
+		return exitFailed
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use: "tidemark", Short: "Keep databases in step by sending only what changed", Long: about,
+		Example: "  tidemark demo\n  tidemark sync --from sqlite:shop.db --to postgres://localhost/reports --enable",
+		Version: version(), SilenceUsage: true, SilenceErrors: true,
+		PersistentPreRunE: a.start,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.configPath, "config", "c", "tidemark.yaml", "the configuration `FILE`")
+	flags.BoolVar(&a.json, "json", false, "print results as JSON, one object a line")
+	flags.StringVar(&a.logPath, "log", "", "append progress and warnings to `FILE` instead of standard error")
+	root.AddCommand(a.demo(), a.init(), a.check(), a.enable(), a.disable(), a.sync(), a.pending(), a.verify(),
+		a.currentVersion(), a.changes(), a.status(), a.prune())
+	return root
+}
+
+func (a *app) start(command *cobra.Command, _ []string) (err error) {
+	if err := command.ValidateFlagGroups(); err != nil {
+		return err
+	}
+	if a.started = true; a.logPath == "" {
+		return nil
+	}
+	if a.logFile, err = os.OpenFile(a.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+		return change.Invalidf("--log: %w", err)
+	}
+	a.log = newLogger(a.logFile, true)
+	return nil
+}
+
+// withProject adapts a command that works on the configuration file.
+func (a *app) withProject(run func(ctx context.Context, p *project.Project, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		p, err := project.Load(a.configPath)
+		if err != nil {
+			return err
+		}
+		p.Log = a.log
+		return run(command.Context(), p, args)
+	}
+}
+
+// say prints a line for people. It is no part of the JSON output.
+func (a *app) say(format string, args ...any) {
+	if !a.json {
+		fmt.Fprintf(a.stdout, format+"\n", args...)
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}

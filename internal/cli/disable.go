@@ -1,0 +1,33 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) disable() *cobra.Command {
+	var dryRun bool
+	var options project.DisableOptions
+	command := &cobra.Command{
+		Use: "disable [NAME...]", Short: "Remove the tracking that nothing else needs",
+		Long: "Stop tracking for the named entities, tables or exports, or for the whole configuration.\n" +
+			"What another entity or configuration needs stays. Targets are not touched.",
+		Example: "  tidemark disable orders\n  tidemark disable --all",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
+			if options.Names = names; options.All && len(names) > 0 {
+				return change.Invalidf("--all takes no names; give one or the other")
+			}
+			if dryRun {
+				return a.printScript(p.DisableScript(ctx, options))
+			}
+			return a.printTracking(p.Disable(ctx, options))
+		}),
+	}
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the DDL, and change nothing")
+	command.Flags().BoolVar(&options.All, "all", false, "remove every configuration's tracking, and tidemark's own tables")
+	return command
+}

@@ -1,0 +1,50 @@
+package cli
+
+import (
+	"context"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) enable() *cobra.Command {
+	var dryRun bool
+	command := &cobra.Command{
+		Use: "enable", Short: "Make the source's tracking match the configuration", Args: cobra.NoArgs,
+		Example: "  tidemark enable\n  tidemark enable --dry-run > for-the-dba.sql",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			if dryRun {
+				return a.printScript(p.EnableScript(ctx))
+			}
+			return a.printTracking(p.Enable(ctx))
+		}),
+	}
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the DDL and the least grants, and change nothing")
+	return command
+}
+
+func (a *app) printScript(script string, err error) error {
+	if err != nil {
+		return err
+	}
+	if a.json {
+		type line struct {
+			SQL string `json:"sql"`
+		}
+		return newResults[line](a, "", nil).print([]line{{script}})
+	}
+	_, err = io.WriteString(a.stdout, script)
+	return err
+}
+
+func (a *app) printTracking(steps []project.Tracking, err error) error {
+	if err != nil {
+		return err
+	}
+	if len(steps) == 0 {
+		a.say("No table's tracking changed.")
+	}
+	return newResults(a, "TABLE\tTRACKING\tNEEDED BY", func(t project.Tracking) []any { return []any{t.Table, t.Action, list(t.NeededBy)} }).print(steps)
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) init() *cobra.Command {
+	var target string
+	command := &cobra.Command{
+		Use: "init SOURCE", Short: "Write a commented tidemark.yaml from a database's catalog", Args: cobra.ExactArgs(1),
+		Example: "  tidemark init sqlite:shop.db\n  tidemark init postgres://localhost/shop --to sqlite:reports.db",
+		RunE: func(command *cobra.Command, args []string) error {
+			draft, err := project.NewDraft(command.Context(), args[0], target, filepath.Dir(a.configPath))
+			if err != nil {
+				return err
+			}
+			text, err := draft.YAML()
+			if err == nil {
+				err = writeNew(a.configPath, text)
+			}
+			if err != nil {
+				return err
+			}
+			for _, name := range draft.Secrets {
+				a.log.Warn("the password is left out of the file; set " + name + " before you run it")
+			}
+			a.say("Wrote %s (tables: %d, proposed entities: %d).\nNext: `tidemark check`, then `tidemark sync --enable`.",
+				a.configPath, len(draft.Tables), len(draft.Documents))
+			return nil
+		},
+	}
+	command.Flags().StringVar(&target, "to", "", "the `TARGET` of the export (default sqlite:copy.db)")
+	return command
+}
+
+func writeNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return change.Invalidf("%s already exists; move it away, or name another file with -c", path)
+	} else if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return cmp.Or(err, file.Close())
+}

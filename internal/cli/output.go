@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+)
+
+// alignedRows is how many rows a table holds back to line its columns up.
+const alignedRows = 2000
+
+// results prints one kind of result: as a table, or as JSON lines.
+type results[T any] struct {
+	out     *bufio.Writer
+	encoder *json.Encoder
+	table   *tabwriter.Writer
+	header  string
+	cells   func(T) []any
+	count   int
+}
+
+// newResults takes the table's headings, separated by tabs, and the cells of a row.
+func newResults[T any](a *app, header string, cells func(T) []any) *results[T] {
+	r := &results[T]{out: bufio.NewWriter(a.stdout), header: header, cells: cells}
+	if a.json {
+		r.encoder = json.NewEncoder(r.out)
+		r.encoder.SetEscapeHTML(false)
+	} else {
+		r.table = tabwriter.NewWriter(r.out, 0, 0, 2, ' ', 0)
+	}
+	return r
+}
+
+func (r *results[T]) add(result T) error {
+	if r.count++; r.encoder != nil {
+		return r.encoder.Encode(result)
+	}
+	if r.count == 1 {
+		fmt.Fprintln(r.table, r.header)
+	}
+	var texts []string
+	for _, cell := range r.cells(result) {
+		texts = append(texts, printable(fmt.Sprint(cell)))
+	}
+	if _, err := fmt.Fprintln(r.table, strings.TrimRight(strings.Join(texts, "\t"), "\t")); err != nil || r.count%alignedRows != 0 {
+		return err
+	}
+	return r.table.Flush()
+}
+
+// print adds results and shows them.
+func (r *results[T]) print(all []T) error {
+	for _, result := range all {
+		if err := r.add(result); err != nil {
+			return err
+		}
+	}
+	return r.finish(nil)
+}
+
+// finish shows what has been added, and returns err or else its own.
+func (r *results[T]) finish(err error) error {
+	if r.table != nil {
+		err = cmp.Or(err, r.table.Flush())
+	}
+	return cmp.Or(err, r.out.Flush())
+}
+
+// withCompany names an entity, and its company if it has one.
+func withCompany(name, company string) string {
+	if company == "" {
+		return name
+	}
+	return name + " (" + company + ")"
+}
+
+func list(items []string) string { return strings.Join(items, ", ") }

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) pending() *cobra.Command {
+	var entities []string
+	command := &cobra.Command{
+		Use: "pending [NAME...]", Short: "Show what the next run would send, and why",
+		Example: "  tidemark pending\n  tidemark pending warehouse --entity orders --json",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
+			out := newResults(a, "EXPORT\tENTITY\tOP\tKEY\tBECAUSE", func(r project.Pending) []any {
+				return []any{r.Name, withCompany(r.Entity, r.Company), r.Op, r.Key, list(r.Because)}
+			})
+			if err := out.finish(p.Pending(ctx, project.Selection{Exports: names, Entities: entities}, out.add)); err != nil || out.count > 0 {
+				return err
+			}
+			a.log.Info("nothing is pending")
+			return nil
+		}),
+	}
+	command.Flags().StringArrayVar(&entities, "entity", nil, "only this `ENTITY`; may be repeated")
+	return command
+}

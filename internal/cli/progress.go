@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/export"
+)
+
+// progress shows records moving: as a bar on a terminal, and otherwise as plain lines.
+func (a *app) progress(name string, stream change.Stream, mode export.Mode, count func() (int64, error)) export.Progress {
+	label := printable(fmt.Sprintf("%s: %s: %s", name, stream, mode))
+	screen, isFile := a.stderr.(*os.File)
+	if !isFile || a.logFile != nil || !term.IsTerminal(int(screen.Fd())) {
+		return &progressLines{log: a.log, label: label, start: time.Now(), shown: time.Now()}
+	}
+	total := int64(-1)
+	if count != nil {
+		// If counting fails, so will reading, which reports it.
+		if counted, err := count(); err == nil && counted > 0 {
+			total = counted
+		}
+	}
+	return progressBar{progressbar.NewOptions64(total,
+		progressbar.OptionSetWriter(screen), progressbar.OptionSetDescription(label), progressbar.OptionSetWidth(20),
+		progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("records"),
+		progressbar.OptionSetPredictTime(true), progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())}
+}
+
+// progressBar ignores errors: a bar that cannot be drawn is no reason to stop a run.
+type progressBar struct{ bar *progressbar.ProgressBar }
+
+func (p progressBar) Add(records int) { _ = p.bar.Add(records) }
+func (p progressBar) Done()           { _ = p.bar.Finish() }
+
+const lineInterval = 2 * time.Second
+
+// progressLines says nothing of work that ends within the first interval.
+type progressLines struct {
+	log          *slog.Logger
+	label        string
+	records      int
+	start, shown time.Time
+}
+
+func (p *progressLines) Add(records int) {
+	if p.records += records; time.Since(p.shown) >= lineInterval {
+		p.show()
+	}
+}
+
+func (p *progressLines) Done() {
+	if time.Since(p.start) >= lineInterval {
+		p.show()
+	}
+}
+
+func (p *progressLines) show() {
+	p.shown = time.Now()
+	p.log.Info(fmt.Sprintf("%s: %d records, %.0f a second", p.label, p.records, float64(p.records)/time.Since(p.start).Seconds()))
+}

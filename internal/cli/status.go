@@ -1,0 +1,53 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) status() *cobra.Command {
+	return &cobra.Command{
+		Use: "status", Short: "Show the tracked tables, and how far behind each reader is", Args: cobra.NoArgs,
+		Example: "  tidemark status\n  tidemark status --json",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, _ []string) error {
+			status, err := p.Status(ctx)
+			if err != nil {
+				return err
+			}
+			a.say("Current version: %d\n", status.Version)
+			err = newResults(a, "TABLE\tROWS\tSIZE\tLOG ROWS\tLOG SIZE\tMIN VALID\tNEEDED BY\tPROBLEM", func(t project.TableStatus) []any {
+				return []any{t.Table, known(t.TableRows, humanize.Comma), known(t.TableBytes, size), humanize.Comma(t.LogRows),
+					known(t.LogBytes, size), t.MinValid, list(t.NeededBy), t.Problem}
+			}).print(status.Tables)
+			if err != nil || len(status.Readers) == 0 {
+				return err
+			}
+			a.say("")
+			return newResults(a, "READER\tENTITY\tVERSION\tBEHIND\tGAP", func(r project.ReaderStatus) []any {
+				return []any{r.Name, withCompany(r.Entity, r.Company), r.Version, lag(r), r.Gap}
+			}).print(status.Readers)
+		}),
+	}
+}
+
+func known(figure *int64, show func(int64) string) string {
+	if figure == nil {
+		return "-"
+	}
+	return show(*figure)
+}
+
+func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
+
+func lag(r project.ReaderStatus) string {
+	if r.LagChanges == 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%s changes, %s", humanize.Comma(r.LagChanges), time.Duration(r.LagSeconds)*time.Second)
+}

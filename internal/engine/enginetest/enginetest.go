@@ -1,0 +1,34 @@
+// Package enginetest is the conformance suite that every engine passes, and the
+// fixtures that other tests share with it.
+package enginetest
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/testserver"
+)
+
+// Engine is all that the suite needs to know of an engine.
+type Engine struct {
+	Name string
+	// NewDatabase returns the address of an empty database that lasts as long as the test.
+	NewDatabase func(testing.TB) string
+	// Translate adapts the suite's SQL, which is standard, with double-quoted
+	// names and the types int, bigint, varchar(n) and decimal(p,s). It may be nil.
+	Translate func(sql string) string
+	// Settings are lines that the engine's configurations need beside `source:`.
+	Settings string
+	// OneWriter is set when two writing transactions cannot be open at once.
+	OneWriter bool
+}
+
+// The engines that other tests pair theirs with.
+var (
+	SQLite = Engine{Name: "sqlite", OneWriter: true, NewDatabase: func(t testing.TB) string {
+		return "sqlite:" + filepath.Join(t.TempDir(), "test.db")
+	}}
+	Postgres = Engine{Name: "postgres", NewDatabase: func(t testing.TB) string {
+		return testserver.SharedPostgres(t).NewDatabase(t)
+	}}
+)

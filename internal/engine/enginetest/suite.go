@@ -1,0 +1,24 @@
+package enginetest
+
+import "testing"
+
+// Case is one test of the suite. It is given an empty source and target.
+type Case struct {
+	Name string
+	Run  func(*testing.T, *Fixture)
+}
+
+// Run is the conformance suite: the engine as source and as target.
+func Run(t *testing.T, e Engine) {
+	RunCases(t, e, e, entityCases)
+}
+
+// RunCases runs cases from one engine to another.
+func RunCases(t *testing.T, source, target Engine, cases []Case) {
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			t.Parallel()
+			c.Run(t, NewFixture(t, source, target))
+		})
+	}
+}

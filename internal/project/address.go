@@ -1,0 +1,89 @@
+package project
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/engine/postgres"
+	"github.com/tidemark/tidemark/internal/engine/sqlite"
+)
+
+// purpose is what an address is opened for.
+type purpose int
+
+const (
+	asSource purpose = iota
+	asTarget
+	// asPreview reads a target, and creates nothing.
+	asPreview
+)
+
+// The message does not repeat the address, which may hold a password.
+var errAddress = errors.New("not a database address; write sqlite:PATH or postgres://USER@HOST/DATABASE")
+
+// openDatabase chooses an engine by an address. Paths are relative to dir.
+func openDatabase(address config.Text, dir string, use purpose) (db *engine.Database, err error) {
+	if path, ok := sqlitePath(address, dir); ok {
+		return sqlite.New(path, [...]sqlite.Missing{asSource: sqlite.Refuse, asTarget: sqlite.Create, asPreview: sqlite.ReadAsEmpty}[use]), nil
+	}
+	switch scheme, rest := splitScheme(address); scheme {
+	case "postgres", "postgresql":
+		db, err = postgres.New("postgres:" + rest)
+	default:
+		err = errAddress
+	}
+	return db, address.At.Wrap(err)
+}
+
+// OpenDatabase returns the database at an address, creating a missing file.
+func OpenDatabase(address string) (*engine.Database, error) {
+	return openDatabase(config.Text{Value: address}, "", asTarget)
+}
+
+func splitScheme(address config.Text) (scheme, rest string) {
+	scheme, rest, _ = strings.Cut(strings.TrimSpace(address.Value), ":")
+	return strings.ToLower(scheme), rest
+}
+
+func sqlitePath(address config.Text, dir string) (string, bool) {
+	scheme, path := splitScheme(address)
+	return localPath(path, dir), scheme == "sqlite" && strings.TrimSpace(path) != ""
+}
+
+// localPath reads the path of an address. The two slashes of a URL may lead it.
+func localPath(path, dir string) string {
+	if path = strings.TrimPrefix(strings.TrimSpace(path), "//"); filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+// identify returns an address without secrets, and the same from any folder.
+func identify(address config.Text) (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	db, err := openDatabase(address, dir, asPreview)
+	if err != nil {
+		return "", err
+	}
+	return db.Address, nil
+}
+
+// isSourceFile reports whether a target is the source's own file, in which a run
+// would hold the application's write lock.
+func (p *Project) isSourceFile(target config.Text) bool {
+	from, isFile := sqlitePath(p.file.Source, p.file.Dir)
+	to, isFileToo := sqlitePath(target, p.file.Dir)
+	if !isFile || !isFileToo {
+		return false
+	}
+	source, err := os.Stat(from)
+	other, otherErr := os.Stat(to)
+	return err == nil && otherErr == nil && os.SameFile(source, other)
+}

@@ -1,0 +1,146 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/export"
+	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/target/table"
+	"github.com/tidemark/tidemark/internal/track"
+)
+
+// Level is how serious a finding is.
+type Level string
+
+// An error would fail a run. A warning is costly or surprising.
+const (
+	LevelError   Level = "error"
+	LevelWarning Level = "warning"
+)
+
+// Finding is something that a check turned up.
+type Finding struct {
+	Level   Level  `json:"level"`
+	Message string `json:"message"`
+}
+
+type checker struct {
+	*Project
+	findings []Finding
+}
+
+func (c *checker) add(level Level, prefix string, messages ...string) {
+	for _, message := range messages {
+		if finding := (Finding{level, prefix + message}); !slices.Contains(c.findings, finding) {
+			c.findings = append(c.findings, finding)
+		}
+	}
+}
+
+// Check tries the configuration against the live source and targets, and
+// changes no data. The error is for what keeps it from looking at all.
+func (p *Project) Check(ctx context.Context) ([]Finding, error) {
+	defer p.Close()
+	var c checker
+	err := p.afresh(ctx, func() error {
+		c = checker{Project: p}
+		jobs, err := p.allJobs()
+		if err != nil {
+			return err
+		}
+		conn, _ := p.tracker.Conn(ctx)
+		for _, e := range p.entities {
+			c.entity(ctx, conn, e)
+		}
+		advice, err := p.source.Advise(ctx, conn, p.demand().Tables())
+		if err != nil {
+			return err
+		}
+		c.add(LevelWarning, "", advice...)
+		enabled := c.tracking(ctx)
+		for _, j := range jobs {
+			if err := c.export(ctx, j, enabled); err != nil {
+				c.add(LevelError, j.spec.Name.Value+": ", err.Error())
+			}
+		}
+		return ctx.Err()
+	})
+	return c.findings, err
+}
+
+func (c *checker) entity(ctx context.Context, conn engine.Conn, e *entity.Entity) {
+	c.add(LevelWarning, "", e.Blindspots()...)
+	c.add(LevelWarning, "", e.Surprises(c.catalog)...)
+	prefix := fmt.Sprintf("entity %q: ", e.Name)
+	for _, wanted := range e.WantedIndexes() {
+		c.add(LevelWarning, "", fmt.Sprintf("table %q has no index on %s, so following a change reads all of it; fix: %s",
+			c.label(wanted.Table), change.QuoteAll(wanted.Columns), engine.CreateIndex(c.source, wanted.Table, wanted.Columns)))
+	}
+	b := query.Builder{Dialect: c.source, Entity: e}
+	for part, output := range e.Outputs {
+		// Running it, even for no rows, is what makes the source check rights.
+		none := b.Part(part, func(*engine.Args, []string) string { return "1 = 0" })
+		if _, err := engine.Rows(ctx, conn, none.SQL, none.Args...); err != nil {
+			c.add(LevelError, prefix, err.Error())
+			return
+		}
+		if err := c.tracker.CheckLookups(ctx, b, output.Node, nil); err != nil {
+			c.add(LevelError, prefix, err.Error())
+		}
+	}
+}
+
+// tracking reports whether the source's tracking is all that the configuration needs.
+func (c *checker) tracking(ctx context.Context) bool {
+	plan, err := c.tracker.Plan(ctx, track.Enable(c.demand()))
+	if err != nil {
+		c.add(LevelError, "", err.Error())
+		return false
+	}
+	if c.tracker.RequireEnabled(ctx) != nil {
+		c.add(LevelWarning, "", "tracking is not enabled yet; run `tidemark enable`")
+		return false
+	}
+	ready := true
+	for _, step := range plan.Steps {
+		if step.Lacking != "" {
+			ready = false
+			c.add(LevelWarning, fmt.Sprintf("table %q: ", c.label(step.Table)), step.Lacking+"; run `tidemark enable`")
+		}
+	}
+	return ready
+}
+
+func (c *checker) export(ctx context.Context, j *job, enabled bool) error {
+	defer j.Target.Close()
+	prefix := j.spec.Name.Value + ": "
+	standings, err := j.Target.Inspect(ctx, j.Streams)
+	if err != nil {
+		return err
+	}
+	if target, hasTables := j.Target.(*table.Target); hasTables {
+		faults, warnings, err := target.Advise(ctx, j.Streams)
+		if err != nil {
+			return err
+		}
+		c.add(LevelError, prefix, faults...)
+		c.add(LevelWarning, prefix, warnings...)
+	}
+	if !enabled {
+		return errors.Join(engine.Map(standings, export.Standing.Refusal)...)
+	}
+	return export.Pending(ctx, j.Job, j.spec.FailOnGap, export.Preview{
+		Whole: func(stream change.Stream, mode export.Mode, reason string) error {
+			if mode == export.ModeResync && stream.Unlogged == "" {
+				c.add(LevelWarning, prefix, fmt.Sprintf("%s: the next run resyncs it: %s", stream, reason))
+			}
+			return nil
+		},
+	})
+}

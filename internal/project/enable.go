@@ -1,0 +1,224 @@
+package project
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/target/table"
+	"github.com/tidemark/tidemark/internal/track"
+)
+
+// Tracking is what enabling or disabling did to one table.
+type Tracking struct {
+	Table    string       `json:"table"`
+	Action   track.Action `json:"action"`
+	NeededBy []string     `json:"needed_by"`
+}
+
+func (p *Project) tracking(plan track.Plan) []Tracking {
+	return engine.Map(plan.Steps, func(s track.Step) Tracking { return Tracking{p.label(s.Table), s.Action, s.NeededBy} })
+}
+
+// Enable makes the source's tracking match the configuration: all of it, or none.
+func (p *Project) Enable(ctx context.Context) (steps []Tracking, err error) {
+	defer p.Close()
+	err = p.afresh(ctx, func() error {
+		if _, err := p.allJobs(); err != nil {
+			return err
+		}
+		steps, err = p.enable(ctx)
+		return err
+	})
+	for _, e := range p.entities {
+		for _, warning := range e.Blindspots() {
+			p.Log.Warn(warning)
+		}
+	}
+	return steps, err
+}
+
+// allJobs checks every export's settings, and returns them for looking at.
+func (p *Project) allJobs() ([]*job, error) {
+	if len(p.file.Exports) == 0 {
+		return nil, nil
+	}
+	return p.newJobs(Selection{}, asPreview)
+}
+
+func (p *Project) enable(ctx context.Context) ([]Tracking, error) {
+	plan, err := p.tracker.Apply(ctx, track.Enable(p.demand()))
+	if err != nil {
+		return nil, fmt.Errorf("enable tracking on %s: %w", p.source.Address, err)
+	}
+	// The log counts from the first cut that sees it.
+	_, err = p.cut(ctx)
+	return p.tracking(plan), err
+}
+
+func (p *Project) logEnabled(steps []Tracking) {
+	changed := slices.DeleteFunc(steps, func(s Tracking) bool { return s.Action == track.ActionUnchanged })
+	if len(changed) > 0 {
+		p.Log.Info(fmt.Sprintf("installed or updated the tracking of %d table(s)", len(changed)))
+	}
+}
+
+// DisableOptions say what to stop tracking.
+type DisableOptions struct {
+	// Names lists entities, tables and exports. None means the whole configuration.
+	Names []string
+	// All removes every configuration's tracking, and tidemark's own tables.
+	All bool
+}
+
+// Disable removes the tracking that nothing else needs.
+func (p *Project) Disable(ctx context.Context, options DisableOptions) (steps []Tracking, err error) {
+	defer p.Close()
+	err = p.retry(ctx, func() error {
+		plan, err := p.disable(ctx, options, p.tracker.Apply)
+		steps = p.tracking(plan)
+		return err
+	})
+	return steps, err
+}
+
+// disable resolves no entity unless an export is named: their tables may be gone.
+func (p *Project) disable(ctx context.Context, options DisableOptions, do func(context.Context, track.Goal) (track.Plan, error)) (track.Plan, error) {
+	if _, err := p.readCatalog(ctx); err != nil {
+		return track.Plan{}, err
+	}
+	if options.All {
+		return do(ctx, track.DisableAll())
+	}
+	known := engine.Map(p.file.Entities, func(e config.Entity) string { return e.Root.Name.Value })
+	for _, spec := range p.file.Tables {
+		if found, err := p.catalog.Find(spec.Name.Value); err == nil {
+			known = append(known, p.label(found.Name))
+		}
+	}
+	var names []string
+	for _, name := range options.Names {
+		at := slices.IndexFunc(p.file.Exports, func(e config.Export) bool { return e.Name.Value == name })
+		if at < 0 || slices.Contains(known, name) {
+			names = append(names, name)
+			continue
+		}
+		own, err := p.entitiesOnlyOf(ctx, p.file.Exports[at])
+		if err != nil {
+			return track.Plan{}, err
+		}
+		names, known = append(names, own...), append(known, own...)
+	}
+	if names == nil && len(options.Names) > 0 {
+		return track.Plan{}, nil
+	}
+	return do(ctx, track.Disable(p.file.Owner, names, known))
+}
+
+// entitiesOnlyOf returns the entities that no other export sends.
+func (p *Project) entitiesOnlyOf(ctx context.Context, spec config.Export) ([]string, error) {
+	if err := p.resolve(ctx); err != nil {
+		return nil, err
+	}
+	own, _, err := p.exported(spec)
+	own = slices.Clone(own)
+	for _, other := range p.file.Exports {
+		if other.Name != spec.Name && err == nil {
+			var sent []*entity.Entity
+			sent, _, err = p.exported(other)
+			own = slices.DeleteFunc(own, func(e *entity.Entity) bool { return slices.Contains(sent, e) })
+		}
+	}
+	return engine.Map(own, func(e *entity.Entity) string { return e.Name }), err
+}
+
+// DisableScript returns the SQL that Disable would run.
+func (p *Project) DisableScript(ctx context.Context, options DisableOptions) (script string, err error) {
+	defer p.Close()
+	err = p.retry(ctx, func() error {
+		plan, err := p.disable(ctx, options, p.tracker.Plan)
+		script = p.sourceScript(plan.Statements)
+		return err
+	})
+	return script, err
+}
+
+// EnableScript returns the SQL that Enable would run, with the least grants for
+// a role that only syncs. What the targets need follows as comments, so that the
+// whole can be run on the source.
+func (p *Project) EnableScript(ctx context.Context) (script string, err error) {
+	defer p.Close()
+	err = p.afresh(ctx, func() error {
+		jobs, err := p.allJobs()
+		if err != nil {
+			return err
+		}
+		plan, err := p.tracker.Plan(ctx, track.Enable(p.demand()))
+		if err != nil {
+			return err
+		}
+		script = p.sourceScript(append(plan.Statements, p.source.SourceGrants(p.source.User, p.tablesRead(), plan.Logs)...))
+		for _, j := range jobs {
+			script += p.targetScript(ctx, j)
+		}
+		return nil
+	})
+	return script, err
+}
+
+func (p *Project) tablesRead() []change.TableName {
+	var names []change.TableName
+	for _, e := range p.entities {
+		for n := range e.Nodes() {
+			for _, read := range append(n.Mentioned(p.catalog), n.Table) {
+				if read.Name.Name != "" && !slices.Contains(names, read.Name) {
+					names = append(names, read.Name)
+				}
+			}
+		}
+	}
+	return names
+}
+
+func (p *Project) sourceScript(statements []string) string {
+	header := comment("Run on the source, " + p.source.Address)
+	if len(statements) == 0 {
+		return header + comment("Nothing to do.")
+	}
+	return header + p.source.Script(append(p.source.Prelude(), statements...))
+}
+
+func (p *Project) targetScript(ctx context.Context, j *job) string {
+	defer j.Target.Close()
+	target, hasTables := j.Target.(*table.Target)
+	if !hasTables {
+		return ""
+	}
+	var statements []string
+	_, err := target.Inspect(ctx, j.Streams)
+	if err == nil {
+		statements, err = target.Script(ctx, j.Streams, func(stream change.Stream) (*change.Shape, error) {
+			e, _ := p.entity(config.Text{Value: stream.Entity})
+			return p.tracker.Survey(ctx, e)
+		})
+	}
+	switch {
+	case err != nil:
+		p.Log.Warn(fmt.Sprintf("%s: the script leaves out this export's target: %v", j.spec.Name.Value, err))
+		return ""
+	case statements == nil:
+		return ""
+	}
+	return "\n" + comment(fmt.Sprintf("Run on the target of export %q, without the leading dashes, if its role may not create tables:\n\n%s;",
+		j.spec.Name.Value, strings.Join(statements, ";\n")))
+}
+
+// comment makes every line of text an SQL comment, whatever the names in it hold.
+func comment(text string) string {
+	return "-- " + strings.NewReplacer("\n", "\n-- ", "\r", "\n-- ").Replace(text) + "\n"
+}

@@ -1,0 +1,175 @@
+// Package project turns a configuration into open sources, targets and jobs. It
+// is the only package that names engines.
+package project
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/track"
+)
+
+// Project is one configuration and its source, for one goroutine at a time. It
+// connects when it is first used.
+type Project struct {
+	// Log takes warnings and notices.
+	Log *slog.Logger
+	// Pace overrides how work is divided. The zero value suits real runs.
+	Pace Pace
+
+	file    *config.File
+	source  *engine.Database
+	tracker *track.Tracker
+
+	// What the configuration means against the source's schema, once resolved.
+	resolved bool
+	catalog  change.Catalog
+	entities []*entity.Entity
+	// jobs holds the exports whose targets are open for writing.
+	jobs map[string]*job
+	// reached is set once the source has answered.
+	reached bool
+}
+
+// Pace is how finely a run divides its work.
+type Pace struct {
+	// PageSize is the most records that one statement reads.
+	PageSize int
+	// CommitEvery and SnapshotLife are those of [export.Options].
+	CommitEvery, SnapshotLife time.Duration
+}
+
+// Load reads a configuration file.
+func Load(path string) (*Project, error) {
+	data, err := readFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, change.Invalidf("%s does not exist; write one with `tidemark init SOURCE`, or name another with -c", path)
+	} else if err != nil {
+		return nil, change.Invalidf("%w", err)
+	}
+	file, err := config.Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	if file.Dir = filepath.Dir(path); file.Owner == "" {
+		if file.Owner, err = filepath.EvalSymlinks(path); err == nil {
+			file.Owner, err = filepath.Abs(file.Owner)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return New(file)
+}
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, config.MaxBytes+1))
+}
+
+// Mirror returns a project with no file, which copies tables, or all base
+// tables, from one address to another.
+func Mirror(from, to string, tables []string) (*Project, error) {
+	export := config.Export{Name: config.Text{Value: "default"}, To: config.Text{Value: to}, Deletes: config.DeletesApply}
+	file := &config.File{Source: config.Text{Value: from}, Retention: config.DefaultRetention, Exports: []config.Export{export}}
+	if tables == nil {
+		tables = []string{"*"}
+	}
+	for _, name := range tables {
+		file.Tables = append(file.Tables, config.Table{Name: config.Text{Value: name}})
+	}
+	shown, err := identify(export.To)
+	if err != nil {
+		return nil, fmt.Errorf("--to: %w", err)
+	}
+	// Each choice of tables has needs of its own, so enabling one leaves another's.
+	file.Owner = fmt.Sprintf("sync --to %s --tables %s", shown, change.QuoteAll(tables))
+	return New(file)
+}
+
+// New returns the project of a configuration.
+func New(file *config.File) (*Project, error) {
+	source, err := openDatabase(file.Source, file.Dir, asSource)
+	if err != nil {
+		return nil, err
+	}
+	return &Project{Log: slog.New(slog.DiscardHandler), file: file, source: source, tracker: track.New(source), jobs: map[string]*job{}}, nil
+}
+
+// Close lets go of every connection and lock. The project can be used again,
+// and then reads the source's schema anew.
+func (p *Project) Close() {
+	p.tracker.Close()
+	for _, j := range p.jobs {
+		j.Target.Close()
+	}
+	p.resolved, p.jobs = false, map[string]*job{}
+}
+
+// readCatalog reads the source's schema.
+func (p *Project) readCatalog(ctx context.Context) (engine.Conn, error) {
+	conn, err := p.tracker.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.reached, p.tracker.PageSize = true, p.Pace.PageSize
+	p.catalog, err = p.source.Catalog(ctx, conn, nil)
+	return conn, err
+}
+
+// resolve works out the entities, unless that has been done.
+func (p *Project) resolve(ctx context.Context) (err error) {
+	if !p.resolved {
+		p.entities, err = p.resolveFile(ctx, p.file)
+		p.resolved = err == nil
+	}
+	return err
+}
+
+func (p *Project) resolveFile(ctx context.Context, file *config.File) ([]*entity.Entity, error) {
+	conn, err := p.readCatalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entities, err := entity.Resolve(file, p.catalog, func(n *entity.Node, expressions []string, where string) ([]change.Column, error) {
+		return p.source.Describe(ctx, conn, query.Probe(p.source, n, expressions, where))
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entities {
+		// Only the source can tell whether the two sides of each link compare.
+		for n := range e.Nodes() {
+			if n.Parent == nil {
+				continue
+			}
+			if _, err := p.source.Describe(ctx, conn, query.ProbeLink(p.source, n)); err != nil {
+				return nil, n.At.Errorf("the `on:` of %s: %w", n, err)
+			}
+		}
+	}
+	return entities, nil
+}
+
+func (p *Project) demand() *track.Demand {
+	return track.NewDemand(p.file.Owner, p.file.Retention, p.entities)
+}
+
+// label returns a table's name as users write it.
+func (p *Project) label(table change.TableName) string { return p.catalog.Short(table).String() }
