@@ -143,7 +143,8 @@ type Cut struct {
 	Mark string
 }
 
-// Window is the part of a table's log that To saw and From did not.
+// Window is the part of a table's log that To saw and From did not. The reader's
+// snapshot may be older than what was stored for To.
 type Window struct {
 	Log Log
 	// Table is the tracked table as it is now.

@@ -1,6 +1,9 @@
 package enginetest
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 // Case is one test of the suite. It is given an empty source and target.
 type Case struct {
@@ -10,7 +13,8 @@ type Case struct {
 
 // Run is the conformance suite: the engine as source and as target.
 func Run(t *testing.T, e Engine) {
-	RunCases(t, e, e, entityCases)
+	RunCases(t, e, e, slices.Concat(entityCases, scopeCases, loadCases, targetCases, changeCases, trackingCases))
+	t.Run("random entities", func(t *testing.T) { RunProperty(t, e, e) })
 }
 
 // RunCases runs cases from one engine to another.

@@ -45,19 +45,21 @@ func (p postgres) Changes(w engine.Window) string {
 }
 
 func (p postgres) Versioned(w engine.Window) string {
-	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s", p.fields(w), byCut(w))
+	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s", p.fields(w), p.byCut(w))
 }
 
-func (postgres) Extent(w engine.Window) string {
-	return "SELECT count(*), min(c.version), max(c.version) FROM " + byCut(w)
+func (p postgres) Extent(w engine.Window) string {
+	return "SELECT count(*), min(c.version), max(c.version) FROM " + p.byCut(w)
 }
 
 // byCut joins each cut c of a window to the log rows l that it was first to see.
-func byCut(w engine.Window) string {
-	return fmt.Sprintf(`(SELECT version, lag(mark::pg_snapshot) OVER (ORDER BY version) AS before, mark::pg_snapshot AS seen
-  FROM tidemark.cuts WHERE version BETWEEN %d AND %d) c,
+// The last cut is spelled out, as it was stored after the reader's snapshot began.
+func (p postgres) byCut(w engine.Window) string {
+	return fmt.Sprintf(`(SELECT version, lag(seen) OVER (ORDER BY version) AS before, seen FROM (
+  SELECT version, mark::pg_snapshot FROM tidemark.cuts WHERE version >= %d AND version < %d
+  UNION ALL SELECT %[2]d, %s) cuts (version, seen)) c,
 LATERAL (%s) r, %s
-WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, unseen("c.before", "c.seen"), inRange(w.Log))
+WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, p.snapshot(w.To), unseen("c.before", "c.seen"), inRange(w.Log))
 }
 
 func (postgres) Prune(ctx context.Context, conn engine.Conn, log engine.Log, upTo engine.Cut, limit int) (int64, error) {
