@@ -109,7 +109,12 @@ func New(file *config.File) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Project{Log: slog.New(slog.DiscardHandler), file: file, source: source, tracker: track.New(source), jobs: map[string]*job{}}, nil
+	return (&Project{Log: slog.New(slog.DiscardHandler), file: file, source: source}).Fork(), nil
+}
+
+// Fork returns a project of the same configuration, for another goroutine.
+func (p *Project) Fork() *Project {
+	return &Project{Log: p.Log, Pace: p.Pace, file: p.file, source: p.source, tracker: track.New(p.source), jobs: map[string]*job{}}
 }
 
 // Close lets go of every connection and lock. The project can be used again,

@@ -14,6 +14,8 @@ type Engine struct {
 	Name string
 	// NewDatabase returns the address of an empty database that lasts as long as the test.
 	NewDatabase func(testing.TB) string
+	// NewChinook is NewDatabase, filled from the engine's Chinook sample.
+	NewChinook func(testing.TB) string
 	// Translate adapts the suite's SQL, which is standard, with double-quoted
 	// names and the types int, bigint, varchar(n) and decimal(p,s). It may be nil.
 	Translate func(sql string) string
@@ -25,10 +27,10 @@ type Engine struct {
 
 // The engines that other tests pair theirs with.
 var (
-	SQLite = Engine{Name: "sqlite", OneWriter: true, NewDatabase: func(t testing.TB) string {
+	SQLite = Engine{Name: "sqlite", OneWriter: true, NewChinook: sqliteChinook, NewDatabase: func(t testing.TB) string {
 		return "sqlite:" + filepath.Join(t.TempDir(), "test.db")
 	}}
-	Postgres = Engine{Name: "postgres", NewDatabase: func(t testing.TB) string {
+	Postgres = Engine{Name: "postgres", NewChinook: postgresChinook, NewDatabase: func(t testing.TB) string {
 		return testserver.SharedPostgres(t).NewDatabase(t)
 	}}
 )

@@ -55,7 +55,9 @@ func (postgres) Stored(column change.Column) string {
 
 func (p postgres) Install(ctx context.Context, conn engine.Conn, log engine.Log, previous *engine.Log, table change.Table) ([]string, string, error) {
 	name := engine.QuoteTable(p, log.Table)
-	oid, err := engine.Scalar(ctx, conn, "SELECT $1::regclass::oid", change.Text(name))
+	// A cast to regclass would need rights that the plan is yet to grant.
+	oid, err := engine.Scalar(ctx, conn, "SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = $1 AND c.relname = $2",
+		change.Text(log.Table.Schema), change.Text(log.Table.Name))
 	if err != nil {
 		return nil, "", err
 	}
