@@ -1,0 +1,71 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/testserver"
+)
+
+const (
+	transactionsPerSecond = 1000
+	latencySeconds        = 15
+)
+
+// latency times each of a stream of inserts from before its commit until a poll of the target sees it.
+func latency(l *lab) {
+	m := l.loaded(l.rows)
+	l.settle()
+	watch := m.command("sync", "--watch")
+	l.must(watch.Start())
+	defer testserver.Stop(watch, os.Interrupt)
+
+	sent := make([]time.Time, transactionsPerSecond*latencySeconds)
+	writer, written := m.from.Another(), make(chan struct{})
+	go func() {
+		defer close(written)
+		start := time.Now().Add(time.Second)
+		for i := range sent {
+			time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / transactionsPerSecond)))
+			sent[i] = time.Now()
+			writer.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 0, 'new', 1, now(), true)", l.rows+1+i))
+		}
+	}()
+	var seen []time.Time
+	for len(seen) < len(sent) {
+		time.Sleep(2 * time.Millisecond)
+		arrived := int(m.to.Values("SELECT max(id) FROM t")[0][0].Int()) - l.rows
+		seen = append(seen, slices.Repeat([]time.Time{time.Now()}, arrived-len(seen))...)
+	}
+	<-written
+	same(m.from, m.to)
+	delays := make([]time.Duration, len(sent))
+	for i := range sent {
+		delays[i] = seen[i].Sub(sent[i])
+	}
+	rate := float64(len(sent)) / sent[len(sent)-1].Sub(sent[0]).Seconds()
+	line(fmt.Sprintf("Commit to visible under `sync --watch`, at %.0f transactions a second", rate),
+		fmt.Sprintf("median %s, p99 %s", show(median(delays)), show(delays[len(delays)*99/100])))
+
+	before := l.cpuTime(watch.Process.Pid)
+	time.Sleep(latencySeconds * time.Second)
+	line("An idle `sync --watch`", fmt.Sprintf("%.2f%% of a core", 100*(l.cpuTime(watch.Process.Pid)-before).Seconds()/latencySeconds))
+}
+
+// cpuTime reads a running process's user and system time, which Linux counts in hundredths of a second.
+func (l *lab) cpuTime(pid int) (total time.Duration) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	l.must(err)
+	for _, field := range strings.Fields(string(stat))[13:15] {
+		ticks, err := strconv.Atoi(field)
+		l.must(err)
+		total += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return total
+}
