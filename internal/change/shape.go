@@ -87,6 +87,19 @@ type Writer interface {
 	EndPage(ctx context.Context) error
 }
 
+// Raw is rows in the encoding of the engine that their types name.
+type Raw struct {
+	Data []byte
+	Rows int
+}
+
+// RawWriter is a writer that can be spared decoding rows and encoding them again.
+type RawWriter interface {
+	// TakesRaw reports whether WriteRaw may stand in for Write for a part.
+	TakesRaw(part int) bool
+	WriteRaw(ctx context.Context, part int, rows Raw) error
+}
+
 // Pending is a record that the next run would send.
 type Pending struct {
 	Op  Op

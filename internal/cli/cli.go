@@ -54,6 +54,10 @@ type app struct {
 
 // Main runs the process's command line, and returns its exit code.
 func Main() int {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		// The live heap is a few batches, so the default would collect all the time.
+		debug.SetGCPercent(300)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// A second signal ends the process at once.

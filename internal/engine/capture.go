@@ -70,6 +70,12 @@ type Cutter interface {
 	Pulse(ctx context.Context, conn Conn) (string, error)
 }
 
+// Peeker is a cutter that can tell whether a probe would find anything for much
+// less than the probe costs.
+type Peeker interface {
+	Peek(ctx context.Context, reader Conn, logs []Log, last Cut) (bool, error)
+}
+
 // Cutting is a cut that is being made.
 type Cutting interface {
 	// Writer is the connection, in a transaction, that stores the cut.

@@ -66,10 +66,15 @@ type Dialect interface {
 type Args struct {
 	Dialect Dialect
 	Values  []change.Value
+	// Spell, if set, writes each value into the statement instead.
+	Spell func(change.Value) string
 }
 
 // Add binds a value and returns its marker.
 func (a *Args) Add(v change.Value) string {
+	if a.Spell != nil {
+		return a.Spell(v)
+	}
 	a.Values = append(a.Values, v)
 	return a.Dialect.Placeholder(len(a.Values))
 }

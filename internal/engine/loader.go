@@ -61,6 +61,24 @@ type Stager interface {
 	Digest(expressions []string, columns []change.Column) string
 }
 
+// RawCopier is a loader whose engine can pass rows between two of its own
+// databases undecoded.
+type RawCopier interface {
+	// CopiesRaw reports whether a type is encoded alike in every database.
+	CopiesRaw(t change.Type) bool
+	// Constant spells a value, for the query of a CopyOut, which binds none.
+	Constant(v change.Value) string
+	// CopyOut passes on a query's rows in batches of about size bytes.
+	CopyOut(ctx context.Context, conn Conn, query string, size int, visit func(change.Raw) error) error
+	CopyIn(ctx context.Context, conn Conn, table string, columns []change.Column, rows change.Raw) error
+}
+
+// KeyDropper is a loader whose engine builds a primary key faster after a load
+// than during it, and can drop and add one inside a transaction.
+type KeyDropper interface {
+	DropKey(table change.TableName, key change.Index) string
+}
+
 // Assignment sets a column, by its unquoted name, to an expression.
 type Assignment struct {
 	Column, To string

@@ -60,6 +60,18 @@ func (q *queue) Write(ctx context.Context, part int, rows []change.Row) error {
 	return q.push(func() error { return q.to.Write(ctx, part, rows) })
 }
 
+func (q *queue) TakesRaw(part int) bool {
+	raw, ok := q.to.(change.RawWriter)
+	return ok && raw.TakesRaw(part)
+}
+
+func (q *queue) WriteRaw(ctx context.Context, part int, rows change.Raw) error {
+	if part == 0 {
+		q.progress.Add(rows.Rows)
+	}
+	return q.push(func() error { return q.to.(change.RawWriter).WriteRaw(ctx, part, rows) })
+}
+
 func (q *queue) Delete(ctx context.Context, keys []change.Row) error {
 	q.progress.Add(len(keys))
 	return q.push(func() error { return q.to.Delete(ctx, keys) })

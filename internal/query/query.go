@@ -22,6 +22,8 @@ type Builder struct {
 	Entity  *entity.Entity
 	// Company is empty for all companies.
 	Company string
+	// Spell is that of [engine.Args], for the statements that read records.
+	Spell func(change.Value) string
 }
 
 // Probe returns a query of expressions over a node, for [entity.Describer].

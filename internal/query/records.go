@@ -75,7 +75,7 @@ func (b Builder) rows(list string, n *entity.Node, lookups []*entity.Node, scope
 			from += fmt.Sprintf("\nLEFT JOIN %s ON %s", b.relation(lookup), engine.All(on...))
 		}
 	}
-	args := &engine.Args{Dialect: b.Dialect}
+	args := &engine.Args{Dialect: b.Dialect, Spell: b.Spell}
 	conditions := []string{b.rootInCompany(args), scope.on(args, b.rootKey())}
 	for _, joined := range inner {
 		conditions = append(conditions, b.required(joined, inner)...)

@@ -18,14 +18,13 @@ func (t *Tracker) begin(ctx context.Context, tables []change.TableName) (*regist
 	if err != nil {
 		return nil, err
 	}
-	if err := t.db.BeginRead(ctx, reader, tables); err != nil {
-		return nil, err
+	if !t.stirred {
+		if r, err := t.beginQuietly(ctx, tables); r != nil || err != nil {
+			return r, err
+		}
+		reader.Rollback()
 	}
-	r, news, err := t.look(ctx)
-	if err != nil || !news.any {
-		return r, err
-	}
-	reader.Rollback()
+	t.stirred = false
 	cutting, err := t.db.BeginCut(ctx, reader, func() (engine.Conn, error) { return t.connect(ctx, &t.second) }, tables)
 	defer func() {
 		if t.second != nil {
@@ -35,8 +34,13 @@ func (t *Tracker) begin(ctx context.Context, tables []change.TableName) (*regist
 	if err != nil {
 		return nil, err
 	}
-	if r, news, err = t.look(ctx); err == nil && news.any {
-		err = t.store(ctx, cutting, r, news)
+	r, err := t.loadEnabled(ctx)
+	if err != nil {
+		return nil, err
+	}
+	found, err := t.advance(ctx, reader, r, true)
+	if err == nil && found.any {
+		err = t.store(ctx, cutting, r, found)
 	}
 	if err != nil {
 		return nil, err
@@ -52,20 +56,36 @@ type news struct {
 	written, altered []*tracked
 }
 
-func (t *Tracker) look(ctx context.Context) (*registry, news, error) {
-	r, err := t.load(ctx, t.reader)
+// beginQuietly begins a snapshot without the lock. It returns nil if that needs a cut.
+func (t *Tracker) beginQuietly(ctx context.Context, tables []change.TableName) (*registry, error) {
+	if err := t.db.BeginRead(ctx, t.reader, tables); err != nil {
+		return nil, err
+	}
+	r, err := t.loadEnabled(ctx)
 	if err != nil {
-		return nil, news{}, err
+		return nil, err
 	}
-	if r == nil {
-		return nil, news{}, t.notEnabled()
+	found, err := t.advance(ctx, t.reader, r, false)
+	if err != nil || found.any {
+		return nil, err
 	}
-	found, err := t.advance(ctx, t.reader, r)
-	return r, found, err
+	if written, err := t.peek(ctx, r); err != nil || written {
+		return nil, err
+	}
+	return r, nil
+}
+
+func (t *Tracker) loadEnabled(ctx context.Context) (*registry, error) {
+	r, err := t.load(ctx, t.reader)
+	if r == nil && err == nil {
+		err = t.notEnabled()
+	}
+	return r, err
 }
 
 // advance brings the tables of r, in memory, to what the next cut would make them.
-func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry) (news, error) {
+// Without probe, it leaves their logs' rows out of account.
+func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry, probe bool) (news, error) {
 	found := news{any: r.source == ""}
 	if len(r.tables) == 0 {
 		return found, nil
@@ -78,7 +98,7 @@ func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry) (n
 		table.logGone = healths[i].LogGone
 	}
 	var operations map[int]engine.LogOp
-	if logs := r.probed(); len(logs) > 0 {
+	if logs := r.probed(); probe && len(logs) > 0 {
 		if operations, err = t.db.Probe(ctx, conn, logs, r.latest); err != nil {
 			return found, err
 		}

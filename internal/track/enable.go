@@ -141,7 +141,7 @@ func (t *Tracker) plan(ctx context.Context, conn engine.Conn, goal Goal) (Plan, 
 	p := &planner{Tracker: t, conn: conn, registry: r, nextID: 1}
 	if r != nil && len(r.tables) > 0 {
 		p.nextID = r.tables[len(r.tables)-1].ID + 1
-		if _, err := t.advance(ctx, conn, r); err != nil {
+		if _, err := t.advance(ctx, conn, r, true); err != nil {
 			return Plan{}, err
 		}
 	}

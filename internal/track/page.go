@@ -7,12 +7,16 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/entity"
 	"github.com/tidemark/tidemark/internal/query"
 )
 
 // batchBytes bounds the rows that are handed on at once, however wide they are.
-const batchBytes = 1 << 20
+const (
+	batchBytes    = 1 << 20
+	rawBatchBytes = 4 << 20
+)
 
 // batcher gathers rows and hands them on in batches.
 type batcher struct {
@@ -44,25 +48,39 @@ func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Sc
 		if err := s.tracker.CheckLookups(ctx, b, b.Entity.Outputs[part].Node, scope); err != nil {
 			return err
 		}
-		batch := batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
-		distinct, records := newKeyCheck(b.Entity, part), 0
-		err := s.query(ctx, b.Part(part, scope), func(row change.Row) error {
-			if err := distinct.add(row); err != nil {
-				return err
-			}
-			if records++; part == 0 && seen != nil {
-				seen(row)
-			}
-			return batch.add(row)
-		})
-		if err == nil {
-			err = batch.close()
-		}
-		if err != nil || part == 0 && records == 0 {
+		rows, err := s.readPart(ctx, b, part, scope, w, seen)
+		if err != nil || part == 0 && rows == 0 {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Snapshot) readPart(ctx context.Context, b query.Builder, part int, scope query.Scope, w change.Writer, seen func(change.Row)) (rows int, err error) {
+	distinct := newKeyCheck(b.Entity, part)
+	copier, copies := s.db.Loader.(engine.RawCopier)
+	if raw, takes := w.(change.RawWriter); copies && takes && distinct == nil && seen == nil && raw.TakesRaw(part) {
+		b.Spell = copier.Constant
+		err = copier.CopyOut(ctx, s.conn, b.Part(part, scope).SQL, rawBatchBytes, func(batch change.Raw) error {
+			rows += batch.Rows
+			return raw.WriteRaw(ctx, part, batch)
+		})
+		return rows, err
+	}
+	batch := batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
+	err = s.query(ctx, b.Part(part, scope), func(row change.Row) error {
+		if err := distinct.add(row); err != nil {
+			return err
+		}
+		if rows++; part == 0 && seen != nil {
+			seen(row)
+		}
+		return batch.add(row)
+	})
+	if err != nil {
+		return rows, err
+	}
+	return rows, batch.close()
 }
 
 // CheckLookups fails if a lookup would repeat a row of the root or of a child.

@@ -21,8 +21,10 @@ type Tracker struct {
 	db             *engine.Database
 	reader, second engine.Conn
 	// last is the registry as the latest snapshot saw it.
-	last     *registry
-	pulse    string
+	last  *registry
+	pulse string
+	// stirred is set when new rows have been seen, so the next snapshot goes straight to a cut.
+	stirred  bool
 	prunedAt time.Time
 }
 
@@ -92,11 +94,21 @@ func (t *Tracker) Stirred(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	t.pulse = pulse
-	logs := t.last.probed()
+	// Whatever keeps the logs from being read, a full look will name.
+	found, err := t.peek(ctx, t.last)
+	t.stirred = found
+	return found || err != nil, ctx.Err()
+}
+
+// peek reports whether any log has rows beyond a registry's latest cut.
+func (t *Tracker) peek(ctx context.Context, r *registry) (bool, error) {
+	logs := r.probed()
 	if len(logs) == 0 {
 		return false, nil
 	}
-	// Whatever keeps the logs from being read, a full look will name.
-	found, err := t.db.Probe(ctx, t.reader, logs, t.last.latest)
-	return len(found) > 0 || err != nil, ctx.Err()
+	if peeker, ok := t.db.Capture.(engine.Peeker); ok {
+		return peeker.Peek(ctx, t.reader, logs, r.latest)
+	}
+	found, err := t.db.Probe(ctx, t.reader, logs, r.latest)
+	return len(found) > 0, err
 }

@@ -13,6 +13,7 @@ import (
 var loadCases = []Case{
 	{"a first load resumes", resumedLoad},
 	{"a first load catches up between ranges", loadUnderWrites},
+	{"a large change is applied page by page", largeChange},
 	{"a transaction that outlasts a run is in the next", slowTransaction},
 	{"an idle run writes nothing", idleRun},
 	{"a watch sends each commit", watch},
@@ -41,6 +42,22 @@ func resumedLoad(t *testing.T, f *Fixture) {
 	f.Sync("grid full +5 ~1 -0 =0")
 	f.Same("SELECT * FROM grid")
 	f.Target.Holds(`SELECT "state" FROM "_tidemark_checkpoints"`, "ready")
+	catalog, err := f.Target.Database.Catalog(t.Context(), f.Target.Conn, nil)
+	Must(t, err)
+	table, err := catalog.Find("grid")
+	Must(t, err)
+	Equal(t, "the target's key", table.Key(), []string{"x", "y"})
+}
+
+func largeChange(_ *testing.T, f *Fixture) {
+	f.Source.Exec("CREATE TABLE digit (d int PRIMARY KEY)", "INSERT INTO digit VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9)",
+		"CREATE TABLE big (id int PRIMARY KEY, n int)",
+		"INSERT INTO big SELECT a.d * 1000 + b.d * 100 + c.d * 10 + e.d, 0 FROM digit a, digit b, digit c, digit e WHERE a.d < 6")
+	f.Start("tables: [big]")
+	f.Pace.PageSize = 2000
+	f.Source.Exec("UPDATE big SET n = 1", "UPDATE big SET id = id + 6000 WHERE id < 500")
+	f.Sync("big incremental +500 ~5500 -500 =0")
+	f.Same("SELECT count(*), min(id), max(id), min(n) FROM big")
 }
 
 func loadUnderWrites(t *testing.T, f *Fixture) {

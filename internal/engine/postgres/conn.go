@@ -20,10 +20,12 @@ type conn struct {
 }
 
 // settings fix the text of values. Row security becomes an error rather than a
-// partial copy, and compiling would take longer than most statements here.
+// partial copy. The rest suit statements that look up batches of keys in order:
+// compiling them, or a large sample of a staging table, takes longer than they do.
 const settings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = postgres;
 SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C';
-SET LOCAL row_security = off; SET LOCAL jit = off; SET LOCAL idle_in_transaction_session_timeout = 0`
+SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0;
+SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 10`
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
 	if isolation == engine.Snapshot {
@@ -72,9 +74,10 @@ func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (int6
 func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
 	result := c.pg.ExecParams(ctx, sql, engine.Map(args, encodeArgument), nil, nil, nil)
 	var visitErr error
+	var arena engine.Arena
 	for visitErr == nil && result.NextRow() {
 		var row change.Row
-		if row, visitErr = decodeRow(result.FieldDescriptions(), result.Values()); visitErr == nil {
+		if row, visitErr = decodeRow(&arena, result.FieldDescriptions(), result.Values()); visitErr == nil {
 			visitErr = visit(row)
 		}
 	}

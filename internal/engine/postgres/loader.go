@@ -52,6 +52,10 @@ func (p postgres) Widen(table change.Table, column string, to change.Type) []str
 	return []string{fmt.Sprintf("ALTER TABLE %s ALTER COLUMN %s TYPE %s USING %[2]s::%[3]s", engine.QuoteTable(p, table.Name), p.Quote(column), to.Native)}
 }
 
+func (p postgres) DropKey(table change.TableName, key change.Index) string {
+	return fmt.Sprintf("ALTER TABLE %s DROP CONSTRAINT %s", engine.QuoteTable(p, table), p.Quote(key.Name))
+}
+
 const selectMissingRights = `SELECT format('role %I lacks %s on table %s', current_user, needed, c.oid::regclass)
 FROM unnest($1::name[], $2::name[]) t (schema, name)
 JOIN pg_namespace n ON n.nspname = t.schema JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.name,

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/hex"
 	"strconv"
 	"strings"
@@ -9,27 +10,28 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
 )
 
 const moneyOID = 790
 
 var moneyDecoration = strings.NewReplacer("$", "", ",", "")
 
-func decodeRow(fields []pgconn.FieldDescription, texts [][]byte) (change.Row, error) {
-	row := make(change.Row, len(texts))
+func decodeRow(arena *engine.Arena, fields []pgconn.FieldDescription, texts [][]byte) (change.Row, error) {
+	row := arena.Row(len(texts))
 	for i, text := range texts {
 		if text == nil {
 			continue
 		}
 		var err error
-		if row[i], err = decode(fields[i].DataTypeOID, text); err != nil {
+		if row[i], err = decode(arena, fields[i].DataTypeOID, text); err != nil {
 			return nil, err
 		}
 	}
 	return row, nil
 }
 
-func decode(oid uint32, text []byte) (change.Value, error) {
+func decode(arena *engine.Arena, oid uint32, text []byte) (change.Value, error) {
 	switch oid {
 	case pgtype.BoolOID:
 		if text[0] == 't' {
@@ -46,11 +48,14 @@ func decode(oid uint32, text []byte) (change.Value, error) {
 		data, err := hex.AppendDecode(nil, text[len(`\x`):])
 		return change.Bytes(string(data)), err
 	case pgtype.TimestamptzOID:
+		if bytes.HasSuffix(text, []byte("+00")) {
+			return change.Text(arena.String(text, []byte(":00"))), nil
+		}
 		return change.Text(strings.Replace(string(text), "+00", "+00:00", 1)), nil
 	case moneyOID:
 		return change.Text(moneyDecoration.Replace(string(text))), nil
 	default:
-		return change.Text(string(text)), nil
+		return change.Text(arena.String(text)), nil
 	}
 }
 

@@ -84,10 +84,11 @@ func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit
 	if err := bind(statement, args); err != nil {
 		return classify(ctx, err)
 	}
+	var arena engine.Arena
 	for statement.Step() {
-		row := make(change.Row, statement.ColumnCount())
+		row := arena.Row(statement.ColumnCount())
 		for i := range row {
-			row[i] = column(statement, i)
+			row[i] = column(&arena, statement, i)
 		}
 		if err := visit(row); err != nil {
 			return err
@@ -127,16 +128,16 @@ func bind(statement *sqlite3.Stmt, args []change.Value) (err error) {
 	return nil
 }
 
-func column(statement *sqlite3.Stmt, i int) change.Value {
+func column(arena *engine.Arena, statement *sqlite3.Stmt, i int) change.Value {
 	switch statement.ColumnType(i) {
 	case sqlite3.INTEGER:
 		return change.Int(statement.ColumnInt64(i))
 	case sqlite3.FLOAT:
 		return change.Float(statement.ColumnFloat(i))
 	case sqlite3.TEXT:
-		return change.Text(statement.ColumnText(i))
+		return change.Text(arena.String(statement.ColumnRawText(i)))
 	case sqlite3.BLOB:
-		return change.Bytes(string(statement.ColumnRawBlob(i)))
+		return change.Bytes(arena.String(statement.ColumnRawBlob(i)))
 	default:
 		return change.Value{}
 	}

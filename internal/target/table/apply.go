@@ -95,8 +95,10 @@ func (s *staged) upsert(ctx context.Context) error {
 		// An update may point at a new row.
 		steps = []func(context.Context) error{s.park, s.unpark, s.insert, s.update}
 	}
+	// Once every staged row has been updated, none is left to insert.
+	allFound := s.tally.Updated + s.waiting
 	for _, step := range steps {
-		if err := step(ctx); err != nil {
+		if err := step(ctx); err != nil || s.parked == "" && s.tally.Updated == allFound && s.table.IsUnique(change.Names(s.key())) {
 			return err
 		}
 	}

@@ -136,6 +136,12 @@ func (b *binding) refersTo(parent *binding) bool {
 	return slices.ContainsFunc(b.foreignKeys(), func(key change.ForeignKey) bool { return key.Parent == parent.name })
 }
 
+func (b *binding) isReferenced() bool {
+	return b.db.Traits().ForeignKeys && slices.ContainsFunc(b.catalog.Tables, func(table change.Table) bool {
+		return slices.ContainsFunc(table.ForeignKeys, func(key change.ForeignKey) bool { return key.Parent == b.name })
+	})
+}
+
 // rivals returns the unique indexes, other than the key's, in which one row's
 // new value may be another's old one.
 func (b *binding) rivals() []change.Index {

@@ -89,9 +89,11 @@ FROM %s c WHERE c.export = ?`), []change.Value{own}, func(row change.Row) error 
 
 // swap writes a stream's checkpoint if it is still as it was inspected. That
 // fences a second runner even if the lock has been lost.
-func (t *Target) swap(ctx context.Context, stream change.Stream, to change.Checkpoint) (*stored, error) {
+func (t *Target) swap(ctx context.Context, in *intake) (*stored, error) {
+	stream, to := in.stream, in.to
 	id := t.checkpointID(stream)
 	next := &stored{Checkpoint: to, revision: 1, table: t.rootTable(stream), layout: t.layouts[stream.Entity].record()}
+	next.layout.Unkeyed = in.unkeyed
 	if held := t.checkpoints[id]; held != nil {
 		next.revision = held.revision + 1
 	}

@@ -47,7 +47,7 @@ func (c comparison) Compare(ctx context.Context, stream change.Stream, records f
 			return nil, s.blame(err)
 		}
 	}
-	return differences, c.unstage(ctx)
+	return differences, c.unstage(ctx, c.stages...)
 }
 
 // comparing only counts the rows of a part whose table or columns are missing.
@@ -96,7 +96,20 @@ func (s *staged) compare(ctx context.Context, d *export.Difference) error {
 	if s.options.Deletes == config.DeletesIgnore {
 		return nil
 	}
+	return s.compareExtra(ctx, d)
+}
+
+// compareExtra finds the table's rows that were not staged.
+func (s *staged) compareExtra(ctx context.Context, d *export.Difference) error {
 	args, key := &engine.Args{Dialect: s.db}, engine.List(s.of("t", s.key()))
+	if d.Missing+d.Untracked == 0 && s.in.keys == "" && s.table.IsUnique(change.Names(s.key())) {
+		// Every staged row is there, so a count is enough to rule out others.
+		count := fmt.Sprintf("SELECT count(*) FROM %s t WHERE %s", s.quoted(), engine.All(s.inCompany(args, s.in.stream.Only), s.live()))
+		if held, err := engine.Scalar(ctx, s.conn, count, args.Values...); err != nil || held.Int() == s.rows {
+			return err
+		}
+		args.Values = nil
+	}
 	extra := fmt.Sprintf("SELECT %s FROM %s t WHERE %s", key, s.quoted(),
 		engine.All(s.inCompany(args, s.in.stream.Only), s.live(), s.unstaged(), "NOT "+s.listed("t")))
 	if !s.table.IsUnique(change.Names(s.key())) {

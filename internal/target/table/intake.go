@@ -21,7 +21,9 @@ type intake struct {
 	keys string
 	// nullKeys is set once a key holds a NULL, which = would never match.
 	nullKeys bool
-	to       change.Checkpoint
+	// unkeyed is set while the tables are without their primary keys.
+	unkeyed bool
+	to      change.Checkpoint
 }
 
 // staged is one part's rows on their way into its table.
@@ -32,7 +34,8 @@ type staged struct {
 	// stage is empty until the part has a row. direct rows skip it.
 	stage  string
 	direct bool
-	rows   int64
+	// rows counts all that were written, and waiting those in the stage.
+	rows, waiting int64
 	// parked stages the rows that are out of the table to make room.
 	parked string
 	tally  export.Tally
@@ -55,7 +58,7 @@ func (x *tx) open(stream change.Stream, method export.Method) *intake {
 	return in
 }
 
-func (in *intake) Write(ctx context.Context, part int, rows []change.Row) (err error) {
+func (in *intake) Write(ctx context.Context, part int, rows []change.Row) error {
 	s := in.parts[part]
 	matched := s.part.Key
 	if matched == nil {
@@ -69,21 +72,45 @@ func (in *intake) Write(ctx context.Context, part int, rows []change.Row) (err e
 			in.nullKeys = in.nullKeys || row[position].IsNull()
 		}
 	}
-	into := s.quoted()
-	if !s.direct {
-		if s.stage == "" {
-			if s.stage, err = in.tx.stage(ctx, s.binding, s.columns); err != nil {
-				return err
-			}
-		}
-		into = s.stage
+	into, err := s.destination(ctx, len(rows))
+	if err != nil {
+		return err
 	}
-	s.rows += int64(len(rows))
 	err = s.db.Copy(ctx, s.conn, into, s.columns, rows)
 	if refused, ok := errors.AsType[*engine.RowError](err); ok {
 		return s.refuse(rows[refused.Row], refused.Column, refused.Err)
 	}
 	return s.blame(err)
+}
+
+// TakesRaw holds where no value needs converting, or checking so that its row can be named.
+func (in *intake) TakesRaw(part int) bool {
+	s := in.parts[part]
+	copier, ok := s.db.Loader.(engine.RawCopier)
+	for i, column := range s.columns {
+		ok = ok && column.Type == s.part.Columns[i].Type && copier.CopiesRaw(column.Type) && column.NotNull == slices.Contains(s.part.Key, i)
+	}
+	return ok && s.missing() == nil && (part == 0 || s.part.Key != nil)
+}
+
+func (in *intake) WriteRaw(ctx context.Context, part int, rows change.Raw) error {
+	s := in.parts[part]
+	into, err := s.destination(ctx, rows.Rows)
+	if err != nil {
+		return err
+	}
+	return s.blame(s.db.Loader.(engine.RawCopier).CopyIn(ctx, s.conn, into, s.columns, rows))
+}
+
+// destination counts rows, and returns the table to copy them into.
+func (s *staged) destination(ctx context.Context, rows int) (_ string, err error) {
+	if s.rows += int64(rows); s.direct {
+		return s.quoted(), nil
+	}
+	if s.waiting += int64(rows); s.stage == "" {
+		s.stage, err = s.in.tx.stage(ctx, s.binding, s.columns)
+	}
+	return s.stage, err
 }
 
 func (in *intake) Delete(ctx context.Context, keys []change.Row) error { return in.Keep(ctx, keys) }
@@ -108,7 +135,30 @@ func (in *intake) Keep(ctx context.Context, keys []change.Row) (err error) {
 	return root.blame(root.db.Copy(ctx, root.conn, in.keys, root.key(), keys))
 }
 
-func (*intake) EndPage(context.Context) error { return nil }
+// applyRows is how many staged rows are worth applying while more are being read.
+const applyRows = 5000
+
+// EndPage applies what is staged, where no later page can depend on the order.
+func (in *intake) EndPage(ctx context.Context) error {
+	if in.method != export.Merge || in.parts[0].waiting < applyRows || slices.ContainsFunc(in.parts, (*staged).needsOrder) {
+		return nil
+	}
+	if err := apply(ctx, in); err != nil {
+		return err
+	}
+	stages := []string{in.keys}
+	for _, s := range in.parts {
+		stages, s.stage, s.waiting = append(stages, s.stage), "", 0
+	}
+	in.keys = ""
+	return in.tx.unstage(ctx, stages...)
+}
+
+// needsOrder reports whether a row could collide with, or depend on, one that a later page changes.
+func (s *staged) needsOrder() bool {
+	inexact := func(c change.Column) bool { return c.Type.Kind != change.KindInteger && s.db.Bytewise("", c) != "" }
+	return s.foreignKeys() != nil || s.isReferenced() || len(s.obstacles()) > 0 || slices.ContainsFunc(s.key(), inexact)
+}
 
 func (in *intake) Advance(to change.Checkpoint) { in.to = to }
 

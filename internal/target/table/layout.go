@@ -17,6 +17,8 @@ const deletedAt = "_deleted_at"
 // layout is where an entity goes.
 type layout struct {
 	parts []*binding
+	// fresh is set from the creation of the tables until their first transaction.
+	fresh bool
 	// err is why the target cannot hold the entity.
 	err error
 }
@@ -131,6 +133,8 @@ func (l *layout) stale(held layoutRecord) string {
 type layoutRecord struct {
 	Deletes config.Deletes `json:"deletes"`
 	Columns []columnRecord `json:"columns"`
+	// Unkeyed is set while a first load has the primary keys dropped.
+	Unkeyed bool `json:"unkeyed,omitempty"`
 }
 
 type columnRecord struct {

@@ -34,7 +34,7 @@ func (t *Target) Prepare(ctx context.Context, stream change.Stream, survey func(
 	if err != nil {
 		return err
 	}
-	t.hasCheckpoints = true
+	t.hasCheckpoints, l.fresh = true, !slices.ContainsFunc(l.parts, func(b *binding) bool { return b.exists })
 	for _, b := range l.parts {
 		b.bind(catalog.Table(b.name))
 	}

@@ -14,7 +14,9 @@ import (
 type tx struct {
 	*Target
 	intakes []*intake
+	// stages holds the staging tables that exist, and created counts all so far.
 	stages  []string
+	created int
 }
 
 // Begin implements [export.Target].
@@ -26,16 +28,16 @@ func (t *Target) Begin(ctx context.Context) (export.Tx, error) {
 	return &tx{Target: t}, nil
 }
 
-func (x *tx) Open(_ context.Context, stream change.Stream, method export.Method) (export.Intake, error) {
+func (x *tx) Open(ctx context.Context, stream change.Stream, method export.Method) (export.Intake, error) {
 	in := x.open(stream, method)
 	x.intakes = append(x.intakes, in)
-	return in, nil
+	return in, in.arrangeKeys(ctx)
 }
 
 func (x *tx) Rollback() { x.conn.Rollback() }
 
 func (x *tx) Commit(ctx context.Context) error {
-	if err := x.apply(ctx); err != nil {
+	if err := apply(ctx, x.intakes...); err != nil {
 		return err
 	}
 	written := map[string]*stored{}
@@ -43,13 +45,18 @@ func (x *tx) Commit(ctx context.Context) error {
 		if x.isMoot(in) {
 			continue
 		}
-		next, err := x.swap(ctx, in.stream, in.to)
+		if in.unkeyed && in.to.Phase == change.PhaseReady {
+			if err := in.addKeys(ctx); err != nil {
+				return err
+			}
+		}
+		next, err := x.swap(ctx, in)
 		if err != nil {
 			return err
 		}
 		written[x.checkpointID(in.stream)] = next
 	}
-	if err := x.unstage(ctx); err != nil {
+	if err := x.unstage(ctx, x.stages...); err != nil {
 		return err
 	}
 	if err := x.conn.Commit(ctx); err != nil {
@@ -73,7 +80,8 @@ func (x *tx) stage(ctx context.Context, b *binding, columns []change.Column) (st
 }
 
 func (x *tx) stageAs(ctx context.Context, list, from string) (string, error) {
-	stage, err := x.db.Stage(ctx, x.conn, fmt.Sprintf("%sstage_%d", change.Prefix, len(x.stages)), list, from)
+	x.created++
+	stage, err := x.db.Stage(ctx, x.conn, fmt.Sprintf("%sstage_%d", change.Prefix, x.created), list, from)
 	if err != nil {
 		return "", fmt.Errorf("create a staging table: %w", err)
 	}
@@ -81,22 +89,25 @@ func (x *tx) stageAs(ctx context.Context, list, from string) (string, error) {
 	return stage, nil
 }
 
-func (x *tx) unstage(ctx context.Context) error {
+func (x *tx) unstage(ctx context.Context, stages ...string) error {
+	var kept []string
 	for _, stage := range x.stages {
-		if err := x.db.Unstage(ctx, x.conn, stage); err != nil {
+		if !slices.Contains(stages, stage) {
+			kept = append(kept, stage)
+		} else if err := x.db.Unstage(ctx, x.conn, stage); err != nil {
 			return err
 		}
 	}
-	x.stages = nil
+	x.stages = kept
 	return nil
 }
 
 // apply moves the staged rows into their tables. Deleting first frees unique
 // values; but a table that foreign keys point at loses its rows last, after its
 // children have left them.
-func (x *tx) apply(ctx context.Context) error {
+func apply(ctx context.Context, intakes ...*intake) error {
 	var all []*staged
-	for _, in := range x.intakes {
+	for _, in := range intakes {
 		if err := in.ready(ctx); err != nil {
 			return err
 		}

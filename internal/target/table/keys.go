@@ -1,0 +1,57 @@
+package table
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/export"
+)
+
+// A first load into tables that tidemark has just created drops their primary
+// keys, and adds them when it ends or first has to look a row up. Each of these
+// commits with a checkpoint that says so, so a kill cannot lose a key.
+
+// arrangeKeys drops or adds the keys as a transaction opens.
+func (in *intake) arrangeKeys(ctx context.Context) error {
+	x, l := in.tx, in.tx.layouts[in.stream.Entity]
+	held, fresh := x.checkpoints[x.checkpointID(in.stream)], l.fresh
+	l.fresh, in.unkeyed = false, held != nil && held.layout.Unkeyed
+	dropper, drops := x.db.Loader.(engine.KeyDropper)
+	switch {
+	case in.unkeyed && in.method != export.Append:
+		return in.addKeys(ctx)
+	// Companies share tables, and one's load may not end before another's changes come.
+	case !fresh || !drops || !in.parts[0].direct || in.stream.Only != "":
+		return nil
+	}
+	for _, s := range in.parts {
+		if at := slices.IndexFunc(s.table.Indexes, isPrimary); at >= 0 {
+			if err := s.exec(ctx, new(int64), dropper.DropKey(s.name, s.table.Indexes[at])); err != nil {
+				return err
+			}
+			s.table.Indexes, in.unkeyed = nil, true
+		}
+	}
+	return nil
+}
+
+func isPrimary(index change.Index) bool { return index.Primary }
+
+func (in *intake) addKeys(ctx context.Context) error {
+	for _, s := range in.parts {
+		key := change.Names(s.key())
+		if len(key) == 0 || s.table.IsUnique(key) {
+			continue
+		}
+		err := s.exec(ctx, new(int64), fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", s.quoted(), engine.List(engine.Qualify(s.db, "", key))))
+		if err != nil {
+			return err
+		}
+		s.table.Indexes = append(s.table.Indexes, change.Index{Columns: key, Primary: true, Unique: true})
+	}
+	in.unkeyed = false
+	return nil
+}
