@@ -1,0 +1,9 @@
+package sqlite_test
+
+import (
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/engine/enginetest"
+)
+
+func TestFieldCases(t *testing.T) { enginetest.RunFieldCases(t, enginetest.SQLite) }
