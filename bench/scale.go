@@ -56,7 +56,8 @@ func meter(db *enginetest.DB) func() string {
 	db.Exec("CREATE SCHEMA meter", "CREATE EXTENSION pg_stat_statements SCHEMA meter",
 		"ALTER DATABASE "+db.Rows("SELECT current_database()")[0]+" SET pg_stat_statements.track = 'top'")
 	return func() string {
-		return db.Rows(`SELECT format('%s statements, %s bytes written; %s connections by all commands', sum(calls), sum(wal_bytes), max(sessions) - 1)
+		return db.Rows(`SELECT format('%s statements, %s of them writes; %s connections by all commands', sum(calls),
+  coalesce(sum(calls) FILTER (WHERE query ~* '^(INSERT|UPDATE|DELETE|COPY|CREATE|ALTER|DROP)'), 0), max(sessions) - 1)
 FROM meter.pg_stat_statements s JOIN pg_stat_database d ON d.datid = s.dbid WHERE d.datname = current_database()`)[0]
 	}
 }

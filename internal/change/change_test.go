@@ -68,7 +68,7 @@ func FuzzDecodeRow(f *testing.F) {
 
 func TestMatch(t *testing.T) {
 	names := []string{"id", "ID", "Käufer"}
-	for typed, want := range map[string]int{"ID": 1, "  ka\u0308ufer  ": 2, "Id": -1, "Kaufer": -1} {
+	for typed, want := range map[string]int{"ID": 1, "\tka\u0308ufer": 2, "Id": -1, "Kaufer": -1} {
 		if got, err := change.Match("column", typed, names); (err != nil) != (want < 0) || err == nil && got != want {
 			t.Errorf("%q: got %d, %v", typed, got, err)
 		}

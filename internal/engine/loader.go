@@ -74,7 +74,8 @@ type RawCopier interface {
 }
 
 // KeyDropper is a loader whose engine builds a primary key faster after a load
-// than during it, and can drop and add one inside a transaction.
+// than during it, and can drop and add one inside a transaction. Its
+// [Stager.Ready] also takes a loaded table.
 type KeyDropper interface {
 	DropKey(table change.TableName, key change.Index) string
 }

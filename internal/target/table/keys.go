@@ -47,6 +47,10 @@ func (in *intake) addKeys(ctx context.Context) error {
 			continue
 		}
 		err := s.exec(ctx, new(int64), fmt.Sprintf("ALTER TABLE %s ADD PRIMARY KEY (%s)", s.quoted(), engine.List(engine.Qualify(s.db, "", key))))
+		if err == nil {
+			// Without statistics, the next run might read the whole table to change a few rows.
+			err = s.db.Ready(ctx, s.conn, s.quoted(), key)
+		}
 		if err != nil {
 			return err
 		}
