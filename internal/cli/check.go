@@ -25,7 +25,7 @@ func (a *app) check() *cobra.Command {
 			if slices.ContainsFunc(findings, func(f project.Finding) bool { return f.Level == project.LevelError }) {
 				return change.Invalidf("a run would fail; mend the errors above")
 			}
-			a.say("%s is ready to run.", a.configPath)
+			a.say("No errors.")
 			return nil
 		}),
 	}

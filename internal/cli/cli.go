@@ -44,6 +44,8 @@ Exit codes:
 type app struct {
 	stdout, stderr io.Writer
 	configPath     string
+	from, to       string
+	tables         []string
 	json           bool
 	logPath        string
 	logFile        *os.File
@@ -118,6 +120,9 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.configPath, "config", "c", "tidemark.yaml", "the configuration `FILE`")
+	flags.StringVar(&a.from, "from", "", "the source's `URL`, instead of a configuration file")
+	flags.StringVar(&a.to, "to", "", "the target's `URL`, with --from")
+	flags.StringSliceVar(&a.tables, "tables", nil, "with --from, these `TABLES` or patterns instead of every base table")
 	flags.BoolVar(&a.json, "json", false, "print results as JSON, one object a line")
 	flags.StringVar(&a.logPath, "log", "", "append progress and warnings to `FILE` instead of standard error")
 	root.AddCommand(a.demo(), a.init(), a.check(), a.enable(), a.disable(), a.sync(), a.pending(), a.verify(),
@@ -125,10 +130,7 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-func (a *app) start(command *cobra.Command, _ []string) (err error) {
-	if err := command.ValidateFlagGroups(); err != nil {
-		return err
-	}
+func (a *app) start(*cobra.Command, []string) (err error) {
 	if a.started = true; a.logPath == "" {
 		return nil
 	}
@@ -139,10 +141,21 @@ func (a *app) start(command *cobra.Command, _ []string) (err error) {
 	return nil
 }
 
-// withProject adapts a command that works on the configuration file.
+func (a *app) project() (*project.Project, error) {
+	switch {
+	case a.from != "":
+		return project.Mirror(a.from, a.to, a.tables)
+	case a.to != "" || a.tables != nil:
+		return nil, change.Invalidf("--to and --tables go with --from; with a configuration file, name an export or use --entity")
+	default:
+		return project.Load(a.configPath)
+	}
+}
+
+// withProject adapts a command that works on a configuration.
 func (a *app) withProject(run func(ctx context.Context, p *project.Project, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		p, err := project.Load(a.configPath)
+		p, err := a.project()
 		if err != nil {
 			return err
 		}

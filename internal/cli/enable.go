@@ -6,22 +6,28 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/project"
 )
 
 func (a *app) enable() *cobra.Command {
 	var dryRun bool
+	var role string
 	command := &cobra.Command{
 		Use: "enable", Short: "Make the source's tracking match the configuration", Args: cobra.NoArgs,
 		Example: "  tidemark enable\n  tidemark enable --dry-run > for-the-dba.sql",
 		RunE: a.withProject(func(ctx context.Context, p *project.Project, _ []string) error {
 			if dryRun {
-				return a.printScript(p.EnableScript(ctx))
+				return a.printScript(p.EnableScript(ctx, role))
+			}
+			if role != "" {
+				return change.Invalidf("--role goes with --dry-run: enable itself grants nothing")
 			}
 			return a.printTracking(p.Enable(ctx))
 		}),
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the DDL and the least grants, and change nothing")
+	command.Flags().StringVar(&role, "role", "", "with --dry-run, write the grants for this `ROLE` instead of the one in each address")
 	return command
 }
 

@@ -14,12 +14,11 @@ import (
 )
 
 func (a *app) init() *cobra.Command {
-	var target string
-	command := &cobra.Command{
+	return &cobra.Command{
 		Use: "init SOURCE", Short: "Write a commented tidemark.yaml from a database's catalog", Args: cobra.ExactArgs(1),
 		Example: "  tidemark init sqlite:shop.db\n  tidemark init postgres://localhost/shop --to sqlite:reports.db",
 		RunE: func(command *cobra.Command, args []string) error {
-			draft, err := project.NewDraft(command.Context(), args[0], target, filepath.Dir(a.configPath))
+			draft, err := project.NewDraft(command.Context(), args[0], a.to, filepath.Dir(a.configPath))
 			if err != nil {
 				return err
 			}
@@ -38,8 +37,6 @@ func (a *app) init() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&target, "to", "", "the `TARGET` of the export (default sqlite:copy.db)")
-	return command
 }
 
 func writeNew(path, text string) error {

@@ -1,20 +1,18 @@
 package cli
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/export"
 	"github.com/tidemark/tidemark/internal/project"
 )
 
 type syncFlags struct {
 	project.SyncOptions
-	watch    bool
-	from, to string
-	tables   []string
+	watch bool
 }
 
 func (a *app) sync() *cobra.Command {
@@ -25,39 +23,20 @@ func (a *app) sync() *cobra.Command {
 		Example: `  tidemark sync --enable
   tidemark sync warehouse --entity orders --full
   tidemark sync --from sqlite:shop.db --to postgres://localhost/reports --enable`,
-		RunE: func(command *cobra.Command, names []string) error {
-			p, err := a.syncProject(f)
-			if err != nil {
-				return err
-			}
-			p.Log, f.Exports, f.Start, f.Report = a.log, names, a.progress, a.syncReport(f.watch)
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
+			f.Exports, f.Start, f.Report = names, a.progress, a.syncReport(f.watch)
 			if f.watch {
-				return p.Watch(command.Context(), f.SyncOptions)
+				return p.Watch(ctx, f.SyncOptions)
 			}
-			return p.Sync(command.Context(), f.SyncOptions)
-		},
+			return p.Sync(ctx, f.SyncOptions)
+		}),
 	}
 	flags := command.Flags()
 	flags.StringArrayVar(&f.Entities, "entity", nil, "only this `ENTITY`; may be repeated")
 	flags.BoolVar(&f.Enable, "enable", false, "first make the source's tracking match")
 	flags.BoolVar(&f.Full, "full", false, "resync: compare everything, and delete the target's rows that the source lacks")
 	flags.BoolVar(&f.watch, "watch", false, "keep running, and send each change as it commits")
-	flags.StringVar(&f.from, "from", "", "the source's `URL`, instead of a configuration file")
-	flags.StringVar(&f.to, "to", "", "the target's `URL`, with --from")
-	flags.StringSliceVar(&f.tables, "tables", nil, "with --from, these `TABLES` or patterns instead of every base table")
-	command.MarkFlagsRequiredTogether("from", "to")
 	return command
-}
-
-func (a *app) syncProject(f syncFlags) (*project.Project, error) {
-	switch {
-	case f.from != "":
-		return project.Mirror(f.from, f.to, f.tables)
-	case f.tables != nil:
-		return nil, change.Invalidf("--tables goes with --from and --to; with a configuration file, use --entity")
-	default:
-		return project.Load(a.configPath)
-	}
 }
 
 // syncReport prints a line per table. A watch, after its first round, prints only those that had rows.

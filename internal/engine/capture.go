@@ -76,6 +76,11 @@ type Peeker interface {
 	Peek(ctx context.Context, reader Conn, logs []Log, last Cut) (bool, error)
 }
 
+// Blocker is a cutter whose snapshots may keep the application from committing.
+type Blocker interface {
+	BlocksWriters(ctx context.Context, conn Conn) (bool, error)
+}
+
 // Cutting is a cut that is being made.
 type Cutting interface {
 	// Writer is the connection, in a transaction, that stores the cut.

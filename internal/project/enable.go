@@ -1,6 +1,7 @@
 package project
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -149,9 +150,9 @@ func (p *Project) DisableScript(ctx context.Context, options DisableOptions) (sc
 }
 
 // EnableScript returns the SQL that Enable would run, with the least grants for
-// a role that only syncs. What the targets need follows as comments, so that the
+// a role that only syncs: the given one, or else each address's own. What the targets need follows as comments, so that the
 // whole can be run on the source.
-func (p *Project) EnableScript(ctx context.Context) (script string, err error) {
+func (p *Project) EnableScript(ctx context.Context, role string) (script string, err error) {
 	defer p.Close()
 	err = p.afresh(ctx, func() error {
 		jobs, err := p.allJobs()
@@ -162,9 +163,9 @@ func (p *Project) EnableScript(ctx context.Context) (script string, err error) {
 		if err != nil {
 			return err
 		}
-		script = p.sourceScript(append(plan.Statements, p.source.SourceGrants(p.source.User, p.tablesRead(), plan.Logs)...))
+		script = p.sourceScript(append(plan.Statements, p.source.SourceGrants(cmp.Or(role, p.source.User), p.tablesRead(), plan.Logs)...))
 		for _, j := range jobs {
-			script += p.targetScript(ctx, j)
+			script += p.targetScript(ctx, j, role)
 		}
 		return nil
 	})
@@ -193,7 +194,7 @@ func (p *Project) sourceScript(statements []string) string {
 	return header + p.source.Script(append(p.source.Prelude(), statements...))
 }
 
-func (p *Project) targetScript(ctx context.Context, j *job) string {
+func (p *Project) targetScript(ctx context.Context, j *job, role string) string {
 	defer j.Target.Close()
 	target, hasTables := j.Target.(*table.Target)
 	if !hasTables {
@@ -202,7 +203,7 @@ func (p *Project) targetScript(ctx context.Context, j *job) string {
 	var statements []string
 	_, err := target.Inspect(ctx, j.Streams)
 	if err == nil {
-		statements, err = target.Script(ctx, j.Streams, func(stream change.Stream) (*change.Shape, error) {
+		statements, err = target.Script(ctx, j.Streams, role, func(stream change.Stream) (*change.Shape, error) {
 			e, _ := p.entity(config.Text{Value: stream.Entity})
 			return p.tracker.Survey(ctx, e)
 		})

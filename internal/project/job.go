@@ -3,6 +3,7 @@ package project
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/config"
@@ -27,7 +28,7 @@ type job struct {
 // exports returns the selected exports' settings.
 func (p *Project) exports(names []string) ([]config.Export, error) {
 	if len(p.file.Exports) == 0 {
-		return nil, change.Invalidf("the configuration has no `exports:`; add one with a `to:`")
+		return nil, change.Invalidf("there is no export; add one under `exports:`, or add --to to --from")
 	}
 	if len(names) == 0 {
 		return p.file.Exports, nil
@@ -73,13 +74,20 @@ func (p *Project) exported(spec config.Export) (entities []*entity.Entity, into 
 			return nil, nil, item.Entity.At.Errorf("entity %q is listed twice; keep one, or define a second entity", e.Name)
 		}
 		if entities, into[e.Name] = append(entities, e), e.Into; item.Into != "" {
-			into[e.Name] = change.TableName{Name: item.Into}
+			into[e.Name] = parseTableName(item.Into)
 		}
 	}
 	if spec.Companies != nil && !slices.ContainsFunc(entities, func(e *entity.Entity) bool { return e.Company != "" }) {
 		return nil, nil, spec.Companies[0].At.Errorf("no entity of export %q has a `company:`; name its column, or remove `companies:`", spec.Name.Value)
 	}
 	return entities, into, nil
+}
+
+func parseTableName(text string) change.TableName {
+	if schema, name, _ := strings.Cut(text, "."); schema != "" && name != "" {
+		return change.TableName{Schema: schema, Name: name}
+	}
+	return change.TableName{Name: text}
 }
 
 // newJob opens nothing. With only, it leaves out the other entities.

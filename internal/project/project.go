@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -84,22 +85,25 @@ func readFile(path string) ([]byte, error) {
 }
 
 // Mirror returns a project with no file, which copies tables, or all base
-// tables, from one address to another.
+// tables, from one address to another. Without to, it can only look at the source.
 func Mirror(from, to string, tables []string) (*Project, error) {
-	export := config.Export{Name: config.Text{Value: "default"}, To: config.Text{Value: to}, Deletes: config.DeletesApply}
-	file := &config.File{Source: config.Text{Value: from}, Retention: config.DefaultRetention, Exports: []config.Export{export}}
 	if tables == nil {
 		tables = []string{"*"}
 	}
-	for _, name := range tables {
-		file.Tables = append(file.Tables, config.Table{Name: config.Text{Value: name}})
+	file := &config.File{Source: config.Text{Value: from}, Retention: config.DefaultRetention}
+	for _, name := range texts(tables) {
+		file.Tables = append(file.Tables, config.Table{Name: name})
 	}
-	shown, err := identify(export.To)
-	if err != nil {
-		return nil, fmt.Errorf("--to: %w", err)
+	// Each target and choice of tables has needs of its own, so enabling one leaves another's.
+	file.Owner = "--tables " + strings.Join(tables, ",")
+	if to != "" {
+		export := config.Export{Name: config.Text{Value: "default"}, To: config.Text{Value: to}, Deletes: config.DeletesApply}
+		shown, err := identify(export.To)
+		if err != nil {
+			return nil, fmt.Errorf("--to: %w", err)
+		}
+		file.Exports, file.Owner = []config.Export{export}, file.Owner+" --to "+shown
 	}
-	// Each choice of tables has needs of its own, so enabling one leaves another's.
-	file.Owner = fmt.Sprintf("sync --to %s --tables %s", shown, change.QuoteAll(tables))
 	return New(file)
 }
 

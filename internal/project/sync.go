@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/export"
 )
 
@@ -76,6 +78,9 @@ func (p *Project) startSync(ctx context.Context, options SyncOptions) (*syncer, 
 		if err != nil {
 			return err
 		}
+		if err := s.shortenSnapshots(ctx); err != nil {
+			return err
+		}
 		s.names = nil
 		for _, j := range jobs {
 			s.names = append(s.names, j.spec.Name.Value)
@@ -94,6 +99,23 @@ func (p *Project) startSync(ctx context.Context, options SyncOptions) (*syncer, 
 		p.logEnabled(steps)
 		return err
 	})
+}
+
+// briefSnapshot is well inside the time that applications wait for a lock.
+const briefSnapshot = 300 * time.Millisecond
+
+// shortenSnapshots makes loads let go often, where reading holds up the application.
+func (s *syncer) shortenSnapshots(ctx context.Context) error {
+	blocker, mayBlock := s.source.Capture.(engine.Blocker)
+	if !mayBlock || s.Pace != (Pace{}) {
+		return nil
+	}
+	conn, _ := s.tracker.Conn(ctx)
+	blocks, err := blocker.BlocksWriters(ctx, conn)
+	if blocks {
+		s.Pace.CommitEvery, s.Pace.SnapshotLife = briefSnapshot, briefSnapshot
+	}
+	return err
 }
 
 // round runs each export once, and returns what failed.

@@ -12,6 +12,11 @@ func (sqlite) BeginRead(ctx context.Context, reader engine.Conn, _ []change.Tabl
 	return reader.Begin(ctx, engine.Snapshot)
 }
 
+func (sqlite) BlocksWriters(ctx context.Context, conn engine.Conn) (bool, error) {
+	mode, err := engine.Scalar(ctx, conn, "PRAGMA journal_mode")
+	return mode.Text() != "wal", err
+}
+
 // BeginCut uses the reader alone: without WAL, a second connection could not
 // commit while the reader holds its snapshot.
 func (sqlite) BeginCut(ctx context.Context, reader engine.Conn, _ func() (engine.Conn, error), _ []change.TableName) (engine.Cutting, error) {

@@ -90,13 +90,13 @@ func stamp(triggers []string, t *table) string {
 
 func (sqlite) SourceGrants(string, []change.TableName, []engine.Log) []string { return nil }
 
-func (sqlite) Advise(ctx context.Context, conn engine.Conn, tables []change.Table) ([]string, error) {
+func (s sqlite) Advise(ctx context.Context, conn engine.Conn, tables []change.Table) ([]string, error) {
 	var warnings []string
-	mode, err := engine.Scalar(ctx, conn, "PRAGMA journal_mode")
+	blocks, err := s.BlocksWriters(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
-	if mode.Text() != "wal" {
+	if blocks {
 		warnings = append(warnings, "the source is not in WAL mode, so the application cannot commit while a run reads; fix: PRAGMA journal_mode = WAL")
 	}
 	own, err := engine.Rows(ctx, conn, "SELECT tbl_name, name, sql FROM sqlite_schema WHERE type = 'trigger'")

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,8 +26,8 @@ func (t *Target) tableNames(streams []change.Stream) []change.TableName {
 }
 
 // Script returns, for inspected streams, the DDL that their first run needs, and
-// the least grants for the target's role.
-func (t *Target) Script(ctx context.Context, streams []change.Stream, survey func(change.Stream) (*change.Shape, error)) ([]string, error) {
+// the least grants for role, or else for the target's own.
+func (t *Target) Script(ctx context.Context, streams []change.Stream, role string, survey func(change.Stream) (*change.Shape, error)) ([]string, error) {
 	var statements []string
 	for _, stream := range streams {
 		needed, _, err := t.definition(ctx, stream, func() (*change.Shape, error) { return survey(stream) })
@@ -35,7 +36,7 @@ func (t *Target) Script(ctx context.Context, streams []change.Stream, survey fun
 		}
 		statements = append(statements, slices.DeleteFunc(needed, func(s string) bool { return slices.Contains(statements, s) })...)
 	}
-	return append(statements, t.db.TargetGrants(t.db.User, t.tableNames(streams))...), nil
+	return append(statements, t.db.TargetGrants(cmp.Or(role, t.db.User), t.tableNames(streams))...), nil
 }
 
 // Advise returns, for inspected streams, what would fail a run, and what would
