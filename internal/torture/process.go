@@ -1,0 +1,101 @@
+package torture
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/testserver"
+)
+
+const (
+	exitBusy = 5
+	// patience is how long anything may take before it counts as stuck.
+	patience = 3 * time.Minute
+)
+
+var binary = sync.OnceValues(func() (string, error) {
+	dir, err := os.MkdirTemp("", "tidemark-binary-")
+	if err != nil {
+		return "", err
+	}
+	testserver.AtExit(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, "tidemark")
+	if output, err := exec.Command("go", "build", "-o", path, "github.com/tidemark/tidemark/cmd/tidemark").CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build the binary: %w\n%s", err, output)
+	}
+	return path, nil
+})
+
+// Process is one run of the real binary.
+type Process struct {
+	*exec.Cmd
+	stderr bytes.Buffer
+	output signal
+	ended  chan struct{}
+}
+
+// signal notes that something was written.
+type signal chan struct{}
+
+func (s signal) Write(data []byte) (int, error) {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+	return len(data), nil
+}
+
+// Start runs the binary on a configuration file, until the test ends at the latest.
+func Start(t testing.TB, configuration string, args ...string) *Process {
+	t.Helper()
+	path, err := binary()
+	testserver.Must(t, err)
+	p := &Process{Cmd: exec.CommandContext(t.Context(), path, append(args, "--json", "-c", configuration)...), output: make(signal), ended: make(chan struct{})}
+	p.Cmd.Stdout, p.Cmd.Stderr = p.output, &p.stderr
+	testserver.Must(t, p.Start())
+	go func() {
+		defer close(p.ended)
+		_ = p.Cmd.Wait()
+	}()
+	return p
+}
+
+// AwaitOutput returns when the process next reports a result.
+func (p *Process) AwaitOutput(ctx context.Context) error {
+	select {
+	case <-p.output:
+		return nil
+	case <-p.ended:
+		return errors.New("the binary ended")
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(patience):
+		return fmt.Errorf("the binary reported nothing for %s", patience)
+	}
+}
+
+// Kill sends SIGKILL, and reports whether that is what ended the process.
+func (p *Process) Kill() bool {
+	_ = p.Process.Kill()
+	return p.Wait() == -1
+}
+
+// Wait returns the exit code, which is -1 after a fatal signal.
+func (p *Process) Wait() int {
+	<-p.ended
+	return p.ProcessState.ExitCode()
+}
+
+// Stderr waits for the end, and returns the warnings and errors.
+func (p *Process) Stderr() string {
+	<-p.ended
+	return p.stderr.String()
+}
