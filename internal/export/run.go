@@ -67,6 +67,8 @@ type Run struct {
 	options Options
 	results []*Result
 	byName  map[string]*Result
+	// loading follows the load that goes on in the next snapshot.
+	loading Progress
 }
 
 // NewRun returns a run that has done nothing yet.
@@ -92,6 +94,7 @@ func (r *Run) result(stream change.Stream) *Result {
 // A stream's own failure goes in its result, and the others go on. After a
 // transient error, call it again.
 func (r *Run) Attempt(ctx context.Context, job Job) error {
+	defer r.endLoading()
 	for finished := false; !finished; {
 		// Checkpoints are read first, so that none is newer than the snapshot.
 		standings, err := job.Target.Inspect(ctx, job.Streams)

@@ -94,16 +94,19 @@ func (p *pass) load(ctx context.Context, s step) (finished bool, err error) {
 			return false, err
 		}
 	}
-	progress := p.progress(ctx, s, s.mode)
-	defer progress.Done()
+	if p.loading == nil {
+		p.loading = p.progress(ctx, s, s.mode)
+	}
 	for !finished {
-		if _, err := p.commit(ctx, p.ranges(ctx, s, &position, &finished, progress)); err != nil {
+		if _, err := p.commit(ctx, p.ranges(ctx, s, &position, &finished, p.loading)); err != nil {
+			p.endLoading()
 			return false, err
 		}
 		if !finished && time.Now().After(p.deadline) {
 			return false, nil
 		}
 	}
+	p.endLoading()
 	if s.mode == ModeResync {
 		_, err = p.commit(ctx, delivery{s, Sweep, func(intake Intake) (change.Checkpoint, error) {
 			err := p.snapshot.Keys(ctx, s.stream, func(keys []change.Row) error { return intake.Keep(ctx, keys) })
@@ -184,12 +187,19 @@ func (p *pass) committed(stream change.Stream, checkpoint change.Checkpoint, tal
 
 func (p *pass) progress(ctx context.Context, s step, mode Mode) Progress {
 	switch {
-	case p.options.Start == nil:
+	case p.options.Start == nil || p.loading != nil:
 		return unwatched{}
 	case mode == ModeIncremental || s.from != nil:
 		return p.options.Start(s.stream, mode, nil)
 	default:
 		return p.options.Start(s.stream, mode, func() (int64, error) { return p.snapshot.Count(ctx, s.stream) })
+	}
+}
+
+func (r *Run) endLoading() {
+	if r.loading != nil {
+		r.loading.Done()
+		r.loading = nil
 	}
 }
 
