@@ -1,0 +1,38 @@
+package project
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tidemark/tidemark/internal/engine/postgres"
+	"github.com/tidemark/tidemark/internal/state"
+)
+
+const defaultState = "sqlite:.tidemark/state.db"
+
+// stateLocation reads `state:`, and opens nothing.
+func (p *Project) stateLocation() (state.Location, error) {
+	address := p.file.State
+	address.Value = cmp.Or(address.Value, defaultState)
+	if p.isSourceFile(address) {
+		return state.Location{}, address.At.Errorf("`state:` is the source's own file; give it a file of its own")
+	}
+	if path, ok := sqlitePath(address, p.file.Dir); ok {
+		return state.Location{Path: path}, nil
+	}
+	if scheme, rest := splitScheme(address); scheme == "postgres" || scheme == "postgresql" {
+		_, err := postgres.New("postgres:" + rest)
+		return state.Location{URL: "postgres:" + rest}, address.At.Wrap(err)
+	}
+	return state.Location{}, address.At.Errorf("`state:` is sqlite:PATH or postgres://USER@HOST/DATABASE")
+}
+
+// OpenState opens the state database with the given tables, and creates what is
+// missing. The caller closes it.
+func (p *Project) OpenState(ctx context.Context, schemas ...state.Schema) (*state.Store, error) {
+	at, err := p.stateLocation()
+	if err != nil {
+		return nil, err
+	}
+	return state.Open(ctx, at, schemas...)
+}

@@ -1,0 +1,112 @@
+// Package state is tidemark's own database, in SQLite or PostgreSQL: event
+// positions, waiting messages, and whatever else must outlive a run.
+package state
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+	sqlitedriver "github.com/ncruces/go-sqlite3/driver"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Location is where a store is: a SQLite file, or else a PostgreSQL URL.
+type Location struct {
+	Path, URL string
+}
+
+// IsMissing reports whether opening the store would create its file.
+func (l Location) IsMissing() bool {
+	_, err := os.Stat(l.Path)
+	return l.Path != "" && errors.Is(err, fs.ErrNotExist)
+}
+
+// Store is an open state database. It is safe for concurrent use.
+type Store struct {
+	Location
+	DB *sql.DB
+}
+
+// Open connects to a store, creates a missing file, and brings schemas up to date.
+func Open(ctx context.Context, at Location, schemas ...Schema) (*Store, error) {
+	db, err := connect(at)
+	if err != nil {
+		return nil, fmt.Errorf("open `state:`: %w", err)
+	}
+	s := &Store{Location: at, DB: db}
+	for _, schema := range schemas {
+		if err := s.migrate(ctx, schema); err != nil {
+			s.Close()
+			return nil, fmt.Errorf("open `state:`: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func connect(at Location) (*sql.DB, error) {
+	if at.Path == "" {
+		config, err := pgx.ParseConfig(at.URL)
+		if err != nil {
+			// The driver's message may repeat the password.
+			return nil, change.Invalidf("not a valid PostgreSQL URL")
+		}
+		// A pooler keeps no prepared statement from one transaction to the next.
+		config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		return stdlib.OpenDB(*config), nil
+	}
+	path, err := filepath.Abs(at.Path)
+	if err != nil {
+		return nil, err
+	}
+	// Waiting messages hold the source's data.
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	uri := "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath()
+	return sqlitedriver.Open(uri + "?_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=journal_mode(wal)")
+}
+
+// Close lets go of every connection.
+func (s *Store) Close() { _ = s.DB.Close() }
+
+// IsPostgres reports whether the store is a PostgreSQL database.
+func (s *Store) IsPostgres() bool { return s.Path == "" }
+
+// SQL gives each ? of a fixed statement the form that the store's engine takes.
+func (s *Store) SQL(statement string) string {
+	if !s.IsPostgres() {
+		return statement
+	}
+	var text strings.Builder
+	for i, part := range strings.Split(statement, "?") {
+		if i > 0 {
+			text.WriteString("$" + strconv.Itoa(i))
+		}
+		text.WriteString(part)
+	}
+	return text.String()
+}
+
+// Transact runs work in a writing transaction, and commits if it succeeds.
+func (s *Store) Transact(ctx context.Context, work func(*sql.Tx) error) error {
+	tx, err := s.DB.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
