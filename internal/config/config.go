@@ -20,6 +20,7 @@ type File struct {
 	// Owner is the name under which the source records this file's needs.
 	Owner     string
 	Source    Text
+	State     Text
 	Retention time.Duration
 	Exclude   []Text
 	Tables    []Table

@@ -23,6 +23,7 @@ func Parse(name string, data []byte) (*File, error) {
 	file := &File{Retention: DefaultRetention}
 	r.settings(root,
 		set("source", &file.Source, r.text),
+		set("state", &file.State, r.text),
 		set("name", &file.Owner, r.word),
 		set("retention", &file.Retention, r.duration),
 		set("exclude", &file.Exclude, r.texts),
