@@ -1,0 +1,44 @@
+package project
+
+import (
+	"context"
+
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+)
+
+// Branch is a node of an entity, and those below it.
+type Branch struct {
+	Name string      `json:"name"`
+	Role entity.Role `json:"role"`
+	// Table is empty for a query.
+	Table       string   `json:"table"`
+	On          []string `json:"on"`
+	Fields      []string `json:"fields"`
+	Tracked     bool     `json:"tracked"`
+	Untrackable string   `json:"untrackable,omitempty"`
+	Nodes       []Branch `json:"nodes"`
+}
+
+// Trees returns the root of each entity.
+func (p *Project) Trees(ctx context.Context) (roots []Branch, err error) {
+	defer p.Close()
+	err = p.afresh(ctx, func() error {
+		roots = engine.Map(p.entities, func(e *entity.Entity) Branch { return branch(e.Root) })
+		return nil
+	})
+	return roots, err
+}
+
+func branch(n *entity.Node) Branch {
+	b := Branch{
+		Name: n.Name, Role: n.Role, Tracked: n.Tracked, Untrackable: n.Untrackable,
+		On:     engine.Map(n.Links, func(link entity.Link) string { return link.Column + " = " + n.Parent.Name + "." + link.Parent }),
+		Fields: engine.Map(n.Fields, func(field entity.Field) string { return field.Name }),
+		Nodes:  engine.Map(n.Nodes, branch),
+	}
+	if n.Query == "" {
+		b.Table = n.Label
+	}
+	return b
+}

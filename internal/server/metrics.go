@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/tidemark/tidemark/internal/state"
+)
+
+// The label is "name", because Prometheus keeps "job" for itself.
+var (
+	sourceUp      = gauge("source_up", "Whether the source can be read.")
+	stateUp       = gauge("state_up", "Whether the state database can be read.")
+	configRefused = gauge("config_refused", "Whether the configuration file differs from the one in force.")
+	lagSeconds    = gauge("lag_seconds", "How long the oldest unsent change has waited.", "name")
+	lagChanges    = gauge("lag_changes", "Logged changes that are not sent yet.", "name")
+	jobFailing    = gauge("failing", "Whether the job is failing.", "name")
+	gapOpen       = gauge("gap_open", "Whether the log cannot say what the job has missed.", "name")
+	logRows       = gauge("log_rows", "Rows in a table's change log.", "table")
+	logBytes      = gauge("log_bytes", "Size of a table's change log.", "table")
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("tidemark_"+name, help, labels, nil)
+}
+
+// metrics counts this worker's runs, and reads the rest when it is scraped.
+type metrics struct {
+	service                    *service
+	runs, failures, gaps, rows *prometheus.CounterVec
+}
+
+func newMetrics(s *service) *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "tidemark", Name: name, Help: help}, labels)
+	}
+	return &metrics{
+		service:  s,
+		runs:     counter("runs_total", "Runs by this worker.", "name"),
+		failures: counter("failures_total", "Runs by this worker that failed.", "name"),
+		gaps:     counter("gaps_total", "Gaps that this worker's runs met.", "name"),
+		rows:     counter("rows_total", "Rows that this worker wrote, and events that it sent.", "name", "op"),
+	}
+}
+
+func (m *metrics) handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+func (m *metrics) count(run state.Run) { m.add(run, 1) }
+
+func (m *metrics) add(run state.Run, runs float64) {
+	m.runs.WithLabelValues(run.Name).Add(runs)
+	m.failures.WithLabelValues(run.Name).Add(oneIf(run.Error != ""))
+	m.gaps.WithLabelValues(run.Name).Add(float64(run.Gaps))
+	for op, rows := range map[string]int64{"inserted": run.Inserted, "updated": run.Updated, "deleted": run.Deleted, "sent": run.Sent} {
+		m.rows.WithLabelValues(run.Name, op).Add(float64(rows))
+	}
+}
+
+// Describe names nothing, since the series follow the configuration.
+func (m *metrics) Describe(chan<- *prometheus.Desc) {}
+
+// Collect leaves out what it cannot read, so that no stale zero hides a lag.
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	set := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), queryTime)
+	defer cancel()
+	status := m.service.monitor.read(ctx)
+	jobs, err := m.service.jobViews(ctx, status)
+	set(sourceUp, oneIf(status.err == nil))
+	set(stateUp, oneIf(err == nil))
+	set(configRefused, oneIf(m.service.refusal.Load() != nil))
+	for _, job := range jobs {
+		// A counter must start at zero for its first rise to show.
+		m.add(state.Run{Name: job.Name}, 0)
+		if set(jobFailing, oneIf(job.Health == failing), job.Name); job.Started {
+			set(lagSeconds, job.Seconds, job.Name)
+			set(lagChanges, float64(job.Changes), job.Name)
+			set(gapOpen, oneIf(job.gap != ""), job.Name)
+		}
+	}
+	for _, table := range status.Tables {
+		if set(logRows, float64(table.LogRows), table.Table); table.LogBytes != nil {
+			set(logBytes, float64(*table.LogBytes), table.Table)
+		}
+	}
+	for _, counters := range []*prometheus.CounterVec{m.runs, m.failures, m.gaps, m.rows} {
+		counters.Collect(out)
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,33 @@
+package server
+
+import (
+	"net/http"
+
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func entities(r *http.Request, p *project.Project) ([]project.Branch, error) {
+	return p.Trees(r.Context())
+}
+
+// pendingRow has its key as text: a browser would round a large number.
+type pendingRow struct {
+	project.Pending
+	Key string `json:"key"`
+}
+
+func pending(r *http.Request, p *project.Project) (listing[pendingRow], error) {
+	return list(func(add func(pendingRow) error) error {
+		job, err := jobOf(r, p)
+		if err != nil {
+			return err
+		}
+		return p.Pending(r.Context(), project.Selection{Exports: []string{job.Name}}, func(record project.Pending) error {
+			row := pendingRow{Pending: record}
+			if record.Key.Row != nil {
+				row.Key = record.Key.String()
+			}
+			return add(row)
+		})
+	})
+}

@@ -1,0 +1,107 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+const (
+	// keptRuns is how many runs of each task of each job are kept.
+	keptRuns      = 1000
+	maxErrorBytes = 4000
+)
+
+// Task is a kind of work.
+type Task string
+
+// The tasks. Pruning belongs to no job, so it has no name.
+const (
+	TaskSync   Task = "sync"
+	TaskVerify Task = "verify"
+	TaskPrune  Task = "prune"
+)
+
+// Run is what one run of a job did.
+type Run struct {
+	Task    Task      `json:"-"`
+	Name    string    `json:"name"`
+	Worker  string    `json:"worker"`
+	Started time.Time `json:"started"`
+	Seconds float64   `json:"seconds"`
+	Counts
+	Error string `json:"error,omitempty"`
+	// Cause is the error itself, which is not stored.
+	Cause error `json:"-"`
+}
+
+// Counts are an export's rows, an event's messages, and the gaps that either met.
+type Counts struct {
+	Inserted  int64 `json:"inserted"`
+	Updated   int64 `json:"updated"`
+	Deleted   int64 `json:"deleted"`
+	Unchanged int64 `json:"unchanged"`
+	Sent      int64 `json:"sent"`
+	Gaps      int64 `json:"gaps"`
+}
+
+// Plus returns the sum of two counts.
+func (c Counts) Plus(o Counts) Counts {
+	return Counts{c.Inserted + o.Inserted, c.Updated + o.Updated, c.Deleted + o.Deleted, c.Unchanged + o.Unchanged, c.Sent + o.Sent, c.Gaps + o.Gaps}
+}
+
+// Idle reports whether nothing was written, sent or amiss.
+func (c Counts) Idle() bool { return c == Counts{Unchanged: c.Unchanged} }
+
+// Worker names this process.
+func Worker() string {
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s:%d", host, os.Getpid())
+}
+
+// Finished returns a run of this process that ends now.
+func Finished(task Task, name string, started time.Time, counts Counts, err error) Run {
+	run := Run{Task: task, Name: name, Worker: Worker(), Started: started, Seconds: time.Since(started).Seconds(), Counts: counts, Cause: err}
+	if err != nil {
+		// An error may quote a value that a text column would refuse.
+		text := strings.ReplaceAll(change.ReplaceSecrets(err.Error(), "***"), "\x00", `\0`)
+		run.Error = strings.ToValidUTF8(text[:min(len(text), maxErrorBytes)], "?")
+	}
+	return run
+}
+
+// Record keeps a run, and forgets the job's oldest.
+func (l Ledger) Record(ctx context.Context, r Run) error {
+	_, err := l.alter(ctx, `
+		INSERT INTO tidemark_runs (owner, task, name, started_us, took_us, worker, inserted, updated, deleted, unchanged, sent, gaps, error)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		l.Owner, r.Task, r.Name, r.Started.UnixMicro(), int64(r.Seconds*1e6), r.Worker, r.Inserted, r.Updated, r.Deleted, r.Unchanged, r.Sent, r.Gaps, r.Error)
+	if err != nil {
+		return err
+	}
+	_, err = l.alter(ctx, `
+		DELETE FROM tidemark_runs WHERE owner = ? AND task = ? AND name = ? AND id <= (
+			SELECT id FROM tidemark_runs WHERE owner = ? AND task = ? AND name = ? ORDER BY id DESC LIMIT 1 OFFSET ?)`,
+		l.Owner, r.Task, r.Name, l.Owner, r.Task, r.Name, keptRuns)
+	return err
+}
+
+// Runs returns a job's latest runs, the last to end first.
+func (l Ledger) Runs(ctx context.Context, task Task, name string, limit int) ([]Run, error) {
+	scan := func(rows *sql.Rows) (Run, error) {
+		r := Run{Task: task, Name: name}
+		var started, took int64
+		err := rows.Scan(&started, &took, &r.Worker, &r.Inserted, &r.Updated, &r.Deleted, &r.Unchanged, &r.Sent, &r.Gaps, &r.Error)
+		r.Started, r.Seconds = time.UnixMicro(started), float64(took)/1e6
+		return r, err
+	}
+	return scanAll(ctx, l.Store, scan, `
+		SELECT started_us, took_us, worker, inserted, updated, deleted, unchanged, sent, gaps, error
+		FROM tidemark_runs WHERE owner = ? AND task = ? AND name = ? ORDER BY id DESC LIMIT ?`,
+		l.Owner, task, name, limit)
+}
