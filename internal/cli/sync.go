@@ -25,6 +25,9 @@ func (a *app) sync() *cobra.Command {
   tidemark sync --from sqlite:shop.db --to postgres://localhost/reports --enable`,
 		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
 			f.Exports, f.Start, f.Report = names, a.progress, a.syncReport(f.watch)
+			if a.from == "" {
+				return p.RunRecorded(ctx, f.SyncOptions, f.watch)
+			}
 			if f.watch {
 				return p.Watch(ctx, f.SyncOptions)
 			}

@@ -127,6 +127,7 @@ type Export struct {
 	Deletes   Deletes
 	FailOnGap bool
 	Atomic    bool
+	Every     Every
 }
 
 // Exported is an entity of an export, and the table it goes into if that is

@@ -108,6 +108,7 @@ func (r *reader) exports(n *yaml.Node) []Export {
 			}),
 			set("on_gap", &export.FailOnGap, func(n *yaml.Node) bool { return r.choice(n, "resync", "fail") == "fail" }),
 			set("atomic", &export.Atomic, r.flag),
+			set("every", &export.Every, r.every),
 		)
 		if export.To.Value == "" {
 			r.fail(settings, "export %q has no `to:`; add a line such as `to: sqlite:copy.db`", name.Value)

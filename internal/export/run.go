@@ -54,7 +54,9 @@ type Result struct {
 	// Tables and Tallies have an entry per part.
 	Tables  []string
 	Tallies []Tally
-	Err     error
+	// Gap is set if a gap made the run compare in full.
+	Gap bool
+	Err error
 
 	// begun is set by the first commit, and settled when no later snapshot of
 	// this run need look at the stream again.
@@ -179,6 +181,7 @@ func (p *pass) steps(ctx context.Context, unit []int, standings []Standing) (ste
 
 // start notes a step in the result. A run that loaded and then caught up was a load.
 func (r *Result) start(s step) {
+	r.Gap = r.Gap || s.gap != nil
 	if r.Mode == "" && s.Checkpoint != nil {
 		r.From = s.Checkpoint.Version
 	}

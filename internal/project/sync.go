@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/export"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // SyncOptions say what a sync covers, and who is told.
@@ -22,6 +23,8 @@ type SyncOptions struct {
 	Committed func(change.Stream, change.Checkpoint)
 	// Report is given an export's results once it has run.
 	Report func([]Synced) error
+	// Ran, unless nil, is told how each run of a job went.
+	Ran func(state.Run)
 }
 
 // Synced is what a run did to one table of a target.
@@ -59,6 +62,8 @@ type syncer struct {
 	skipUnlogged bool
 	// versions holds those that the round's exports reached.
 	versions []change.Version
+	// counts is what the job in hand has done.
+	counts state.Counts
 }
 
 // Sync runs exports once, and then prunes the log. One that fails does not stop the rest.
@@ -122,7 +127,7 @@ func (s *syncer) shortenSnapshots(ctx context.Context) error {
 func (s *syncer) round(ctx context.Context) (failures []error) {
 	s.versions = nil
 	for _, name := range s.names {
-		if failures = append(failures, s.export(ctx, name)...); ctx.Err() != nil {
+		if failures = append(failures, s.observe(ctx, name, s.export)...); ctx.Err() != nil {
 			return []error{ctx.Err()}
 		}
 	}
@@ -206,7 +211,7 @@ func (s *syncer) runOptions(j *job) export.Options {
 func (s *syncer) report(name string, results []*export.Result) (failures []error) {
 	var lines []Synced
 	for _, result := range results {
-		if result.Err != nil {
+		if s.count(result); result.Err != nil {
 			failures = append(failures, &StreamError{name, result.Stream, result.Err})
 		}
 		if result.To == 0 || result.Err != nil {
