@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -112,6 +113,8 @@ func (v jobView) judge(every config.Every, sourceErr error, now time.Time) (heal
 		return failing, "The source cannot be read."
 	case v.Parked > 0:
 		return failing, fmt.Sprintf("Messages that the receiver did not accept are parked: %d.", v.Parked)
+	case v.Verified != nil && strings.HasPrefix(v.Verified.Error, project.ErrDifferent.Error()):
+		return failing, "The last verification found differences. Repair them, and verify again."
 	case v.gap != "":
 		return behind, v.gap
 	case len(v.Runs) == 0 && v.Worker != "":

@@ -28,6 +28,9 @@ type loaded struct {
 // fileStamp changes when a file is saved. That of a missing file is zero.
 type fileStamp struct{ modified, size int64 }
 
+// unchecked is the stamp of no file, so a configuration that has it is loaded again until the source answers.
+var unchecked = fileStamp{size: -1}
+
 func stampOf(path string) fileStamp {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -56,8 +59,7 @@ func (s *service) loadFirst(ctx context.Context) error {
 		return err
 	}
 	if err := first.project.Fork().Ready(ctx, s.Enable); errors.Is(err, change.ErrUnreachable) {
-		// No file has this stamp, so the file is loaded again until the source answers.
-		first.stamp = fileStamp{size: -1}
+		first.stamp = unchecked
 	} else if err != nil {
 		return err
 	}
@@ -104,6 +106,9 @@ func (s *service) reload(ctx context.Context) error {
 }
 
 func (s *service) refuse(err error) {
+	if s.config.Load().stamp == unchecked && errors.Is(err, change.ErrUnreachable) {
+		return
+	}
 	why := describe(err)
 	if earlier := s.refusal.Swap(&why); earlier == nil || *earlier != why {
 		s.Log.Error("the configuration was not loaded again, and the earlier one stays in force", "error", why)

@@ -23,7 +23,9 @@ export function runsChart(newestFirst, noun) {
       svg("title", {}, `${moment(run.started)}: ${run.error || count(rowsOf(run), noun)}`));
   });
   const ends = [runs.length >= slots / 2 && runs[0].started, runs.at(-1)?.started];
-  return figure("Runs", runs.length ? `up to ${count(peak, noun)}` : "none yet", ends, bars);
+  const failed = runs.filter((run) => run.error).length;
+  const caption = [peak && `up to ${count(peak, noun)}`, failed && `${failed} failed`].filter(Boolean).join(", ");
+  return figure("Runs", caption || (runs.length ? "nothing to send" : "none yet"), ends, bars);
 }
 
 export function lagChart(samples) {

@@ -6,7 +6,7 @@ import { bytes, number } from "./format.js";
 const shownFields = 12;
 
 export async function entitiesView() {
-  const entities = await request("entities");
+  const entities = (await request("entities")).toSorted((a, b) => b.nodes.length - a.nodes.length);
   return [
     heading("Entities", "A change to a tracked table sends the record that it belongs to."),
     h("div", { class: "forest" }, entities.map((root) => card(h("h2", {}, root.name), h("ul", { class: "tree" }, branch(root))))),
