@@ -58,7 +58,7 @@ func Start(t testing.TB, configuration string, args ...string) *Process {
 	t.Helper()
 	path, err := binary()
 	testserver.Must(t, err)
-	p := &Process{Cmd: exec.CommandContext(t.Context(), path, append(args, "--json", "-c", configuration)...), output: make(signal), ended: make(chan struct{})}
+	p := &Process{Cmd: exec.CommandContext(t.Context(), path, append(args, "--json", "-c", configuration)...), output: make(signal, 1), ended: make(chan struct{})}
 	p.Cmd.Stdout, p.Cmd.Stderr = p.output, &p.stderr
 	testserver.Must(t, p.Start())
 	go func() {
@@ -68,7 +68,21 @@ func Start(t testing.TB, configuration string, args ...string) *Process {
 	return p
 }
 
-// AwaitOutput returns when the process next reports a result.
+// Finish runs a command that must succeed. A server may take a moment to notice
+// that a killed run is dead, so it tries again while the job is taken.
+func Finish(t testing.TB, configuration string, args ...string) *Process {
+	t.Helper()
+	p := Start(t, configuration, args...)
+	for deadline := time.Now().Add(patience); p.Wait() == exitBusy && time.Now().Before(deadline); {
+		p = Start(t, configuration, args...)
+	}
+	if p.Wait() != 0 {
+		t.Fatalf("%v: exit code %d:\n%s", args, p.Wait(), p.Stderr())
+	}
+	return p
+}
+
+// AwaitOutput returns once the process has reported a result since the last call.
 func (p *Process) AwaitOutput(ctx context.Context) error {
 	select {
 	case <-p.output:

@@ -146,8 +146,8 @@ func (r *trial) harm(ctx context.Context, p *Process) error {
 	if err := fault(); err != nil {
 		return err
 	}
-	// The same process must recover. The first report may be of work from before the fault.
-	for range 2 {
+	// The same process must recover. The first reports may be of work from before the fault.
+	for range 3 {
 		if err := p.AwaitOutput(ctx); err != nil {
 			return err
 		}
@@ -162,15 +162,8 @@ func (r *trial) pause(milliseconds int) {
 
 // settle makes one run in peace, after which the target must equal the source.
 func (r *trial) settle() {
-	for _, command := range []string{"sync", "verify"} {
-		p := Start(r.t, r.Path, command)
-		for deadline := time.Now().Add(patience); p.Wait() == exitBusy && time.Now().Before(deadline); {
-			p = Start(r.t, r.Path, command)
-		}
-		if p.Wait() != 0 {
-			r.t.Fatalf("%s: exit code %d:\n%s", command, p.Wait(), p.Stderr())
-		}
-	}
+	Finish(r.t, r.Path, "sync")
+	Finish(r.t, r.Path, "verify")
 	// A crash has ended the first connections.
 	r.Source, r.Target = r.Source.Another(), r.Target.Another()
 	r.Same("SELECT id, slot, holder, balance FROM accounts")

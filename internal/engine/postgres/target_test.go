@@ -1,0 +1,71 @@
+package postgres_test
+
+import (
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/engine/enginetest"
+)
+
+func TestTarget(t *testing.T) {
+	enginetest.RunCases(t, enginetest.Postgres, enginetest.Postgres, []enginetest.Case{
+		{Name: "generated and identity columns", Run: generatedColumns},
+		{Name: "widened types widen", Run: widenedTypes},
+		{Name: "keys that the target takes for equal are never merged", Run: foldedKeys},
+		{Name: "a changed primary key", Run: changedKey},
+	})
+}
+
+func TestVerifyAcrossEngines(t *testing.T) {
+	t.Run("to sqlite", func(t *testing.T) { enginetest.RunVerifyCases(t, enginetest.Postgres, enginetest.SQLite) })
+	t.Run("from sqlite", func(t *testing.T) { enginetest.RunVerifyCases(t, enginetest.SQLite, enginetest.Postgres) })
+}
+
+func generatedColumns(_ *testing.T, f *enginetest.Fixture) {
+	const create = "CREATE TABLE calc (k int PRIMARY KEY, s int GENERATED ALWAYS AS IDENTITY, n int, d int GENERATED ALWAYS AS (n * 2) STORED)"
+	f.Source.Exec(create, "INSERT INTO calc (k, n) VALUES (1, 2)")
+	f.Target.Exec(create)
+	f.Start("tables: [calc]")
+	f.Source.Exec("UPDATE calc SET n = 4")
+	f.Sync()
+	f.Target.Holds("SELECT * FROM calc", "1|1|4|8")
+	f.Source.Exec("UPDATE calc SET s = DEFAULT")
+	f.Sync()
+	f.Target.Holds("SELECT * FROM calc", "1|2|4|8")
+}
+
+func widenedTypes(_ *testing.T, f *enginetest.Fixture) {
+	f.Source.Exec("CREATE TABLE w (id int PRIMARY KEY, s varchar(3), d numeric(5,1), at timestamp(0), k int)", "INSERT INTO w VALUES (1, 'a', 1.5, '2024-01-01', 1)")
+	f.Start("tables: [w]")
+	f.Source.Exec("ALTER TABLE w ALTER id TYPE bigint, ALTER s TYPE varchar(9), ALTER d TYPE numeric(9,3), ALTER at TYPE timestamp(6), ALTER k TYPE text",
+		"INSERT INTO w VALUES (3000000000, 'abcdefghi', 123456.789, '2024-01-01 00:00:00.000001', 'x')")
+	f.Enable()
+	f.Sync()
+	f.Same("SELECT * FROM w")
+	f.Same("SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = 'w'::regclass AND attnum > 0")
+}
+
+func foldedKeys(t *testing.T, f *enginetest.Fixture) {
+	f.Source.Exec("CREATE TABLE cc (k varchar(5) PRIMARY KEY, n int)", "INSERT INTO cc VALUES ('ab', 1)")
+	f.Target = enginetest.NewDB(t, enginetest.SQLite)
+	f.Target.Exec("CREATE TABLE cc (k TEXT COLLATE NOCASE PRIMARY KEY, n INTEGER)")
+	f.Start("tables: [cc]")
+	f.Source.Exec("UPDATE cc SET k = 'aB'")
+	f.Sync()
+	f.Target.Holds("SELECT * FROM cc", "aB|1")
+	f.Source.Exec("INSERT INTO cc VALUES ('AB', 2), ('ab ', 3)")
+	_ = f.SyncFails(`table "cc"`, "UNIQUE")
+	f.Target.Holds("SELECT * FROM cc", "aB|1")
+	f.Target.Exec("DROP TABLE cc")
+	f.Sync()
+	f.Target.Holds("SELECT * FROM cc", "aB|1", "AB|2", "ab |3")
+}
+
+func changedKey(_ *testing.T, f *enginetest.Fixture) {
+	enginetest.Stock(f)
+	f.Source.Exec("ALTER TABLE stock DROP CONSTRAINT stock_pkey, ADD PRIMARY KEY (id, n)", "INSERT INTO stock VALUES (1, 1)")
+	f.Enable()
+	_ = f.SyncFails("stock_pkey")
+	f.Target.Exec("DROP TABLE stock")
+	f.Sync()
+	f.Same("SELECT * FROM stock")
+}
