@@ -58,6 +58,9 @@ type syncer struct {
 	answered map[string]bool
 	// warned holds the warnings given, so that a watch gives each once.
 	warned map[string]bool
+	// once is set when no export runs again, so each can let go of its target:
+	// a pooler may have too few connections for the locks of all.
+	once bool
 	// skipUnlogged leaves out what is compared in full.
 	skipUnlogged bool
 	// versions holds those that the round's exports reached.
@@ -73,6 +76,7 @@ func (p *Project) Sync(ctx context.Context, options SyncOptions) error {
 	if err != nil {
 		return err
 	}
+	s.once = true
 	return errors.Join(s.round(ctx)...)
 }
 
@@ -160,6 +164,9 @@ func (s *syncer) export(ctx context.Context, name string) (failures []error) {
 		}
 		return run.Attempt(ctx, attempt)
 	})
+	if j := s.jobs[name]; j != nil && s.once {
+		j.Target.Close()
+	}
 	if run != nil {
 		failures = s.report(name, run.Results())
 	}

@@ -125,9 +125,6 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 	for len(s.Started) < t.Revision {
 		s.Started = append(s.Started, version)
 	}
-	if health.LogGone {
-		s.Ruined = "its log table was dropped"
-	}
 	if s.Signature != "" && health.Signature != "" && s.Signature != health.Signature {
 		drifts, err := cutter.Drift(s.Signature, health.Signature)
 		if err != nil {
@@ -138,6 +135,9 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 				s.Ruined = drift.Cause
 			}
 		}
+	}
+	if health.LogGone {
+		s.Ruined = "its log table was dropped"
 	}
 	switch highest {
 	case engine.LogUnreadable:

@@ -39,7 +39,7 @@ func (postgres) Setup() []string { return engine.Statements(registrySQL) }
 func (postgres) Teardown() []string {
 	return []string{
 		"DROP TABLE IF EXISTS tidemark.meta, tidemark.cuts, tidemark.tables, tidemark.readers",
-		"DROP SEQUENCE IF EXISTS tidemark.seq",
+		"DROP SEQUENCE IF EXISTS tidemark.seq, tidemark.echo",
 		"DROP FUNCTION IF EXISTS tidemark.fits",
 		"DROP SCHEMA tidemark",
 	}

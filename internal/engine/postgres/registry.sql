@@ -35,6 +35,18 @@ CREATE TABLE tidemark.readers (
 
 CREATE SEQUENCE tidemark.seq;
 
+-- Triggers hand the writer's lastval() back through this sequence, which the
+-- writer must therefore be allowed to read.
+CREATE SEQUENCE tidemark.echo MINVALUE -9223372036854775808 CYCLE;
+
+GRANT SELECT ON SEQUENCE tidemark.echo TO PUBLIC;
+
+DO $$ BEGIN
+  IF current_setting('server_version_num')::int >= 150000 THEN
+    EXECUTE 'ALTER SEQUENCE tidemark.echo SET UNLOGGED';
+  END IF;
+END $$;
+
 -- Reports whether a table still has these columns with these types. Declared
 -- IMMUTABLE, it runs only when a trigger is planned, which is again after each
 -- ALTER TABLE. It asks the parser, as pg_attribute may be stale in a writer's snapshot.

@@ -14,7 +14,7 @@ import (
 //
 // PL/pgSQL plans a statement only when it reaches it, so each one that names
 // columns sits behind a guard, and no ALTER TABLE can make a write fail. An
-// exception block would do the same at the price of a subtransaction per row.
+// exception block around it would do the same at the price of a transaction id per row.
 type trigger struct {
 	postgres
 	log   engine.Log
@@ -51,8 +51,28 @@ func (t trigger) body() string {
 	branch("ELSIF TG_OP = 'UPDATE' THEN", engine.LogUpdate, olds, news)
 	branch("ELSIF TG_OP = 'DELETE' THEN", engine.LogDelete, olds)
 	branch("ELSE", engine.LogTruncate)
-	return "\nBEGIN\n" + body.String() + "  END IF;\n  RETURN NULL;\nEND\n"
+	return fmt.Sprintf(keepingLastval, body.String())
 }
+
+// keepingLastval frames the branches. Numbering a log row replaces lastval(), which
+// drivers report as the inserted id, so it is put back. A session's lastval() is
+// its own, whatever others set. The exception block writes nothing, and so takes
+// no transaction id.
+const keepingLastval = `
+DECLARE
+  drawn bigint;
+BEGIN
+  BEGIN
+    drawn := lastval();
+  EXCEPTION WHEN object_not_in_prerequisite_state OR insufficient_privilege THEN
+  END;
+%s  END IF;
+  IF drawn IS NOT NULL THEN
+    drawn := setval('tidemark.echo', drawn, nextval('tidemark.echo') IS NOT NULL);
+  END IF;
+  RETURN NULL;
+END
+`
 
 // guard names the table by its oid, which a rename keeps.
 func (t trigger) guard(columns []engine.LogColumn) string {

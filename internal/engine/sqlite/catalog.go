@@ -21,6 +21,8 @@ type table struct {
 	change.Table
 	withoutRowid, strict bool
 	uniques              []unique
+	// born orders tables by when they were created. VACUUM and .dump keep that order.
+	born int64
 	// triggers holds the text of tidemark's own triggers on the table.
 	triggers []string
 }
@@ -80,7 +82,7 @@ const (
 	ordinaryTables = `WITH t AS MATERIALIZED (
   SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table' AND name NOT LIKE 'sqlite\_%' ESCAPE '\')
 `
-	selectTables = `SELECT t.name, t.type, t.wr, t.strict, m.sql
+	selectTables = `SELECT t.name, t.type, t.wr, t.strict, m.sql, m.rowid
 FROM pragma_table_list t JOIN sqlite_schema m ON m.name = t.name AND m.type IN ('table', 'view')
 WHERE t.schema = 'main' AND t.type <> 'shadow' AND t.name NOT LIKE 'sqlite\_%' ESCAPE '\'
 ORDER BY t.name`
@@ -129,7 +131,7 @@ func readSchema(ctx context.Context, connection engine.Conn) (*schema, error) {
 }
 
 func (s *schema) addTable(row change.Row) error {
-	t := &table{withoutRowid: row[2].Int() == 1, strict: row[3].Int() == 1}
+	t := &table{withoutRowid: row[2].Int() == 1, strict: row[3].Int() == 1, born: row[5].Int()}
 	t.Name.Name = row[0].Text()
 	switch row[1].Text() {
 	case "view":

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -40,6 +41,10 @@ func (sqlite) Inspect(ctx context.Context, reader engine.Conn, logs []engine.Log
 			return nil, err
 		}
 		healths[i].Broken, healths[i].Signature = t.broken(log), string(encoded)
+		if !healths[i].LogGone && t.born > s.table(logName(log)).born {
+			// Migration tools put the triggers back, but only after they have copied the rows.
+			healths[i].Broken = cmp.Or(healths[i].Broken, "the table was rebuilt after its tracking was installed")
+		}
 	}
 	return healths, nil
 }
