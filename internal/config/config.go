@@ -62,6 +62,8 @@ type Text struct {
 type Table struct {
 	Name Text
 	Key  []Text
+	// Number is the table's in Business Central, or 0.
+	Number int
 	// AllColumns and Columns choose the columns whose updates `changes` names.
 	AllColumns bool
 	Columns    []Text
@@ -87,6 +89,7 @@ type Node struct {
 	Fields   []Field
 	Omit     []Text
 	Where    Text
+	View     Text
 	On       []Link
 	Required bool
 

@@ -39,6 +39,7 @@ func (r *reader) nodeSettings(node *Node, depth int) []setting {
 		set("fields", &node.Fields, r.fields),
 		set("omit", &node.Omit, r.texts),
 		set("where", &node.Where, r.text),
+		set("view", &node.View, r.text),
 		r.nodes("watch", &node.Watches, depth, r.nodeSettings),
 	}
 }

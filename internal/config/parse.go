@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strconv"
 
 	"go.yaml.in/yaml/v4"
 
@@ -81,6 +82,7 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		table := Table{Name: name}
 		r.settings(settings,
 			set("key", &table.Key, r.texts),
+			set("number", &table.Number, r.tableNumber),
 			setting{"columns", func(n *yaml.Node) {
 				if r.is(n, yaml.SequenceNode) {
 					table.Columns = r.texts(n)
@@ -92,6 +94,14 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		tables = append(tables, table)
 	})
 	return tables
+}
+
+func (r *reader) tableNumber(n *yaml.Node) int {
+	number, err := strconv.Atoi(r.word(n))
+	if err != nil || number < 1 {
+		r.fail(n, "expected a table's number, such as 18")
+	}
+	return number
 }
 
 func (r *reader) exports(n *yaml.Node) []Export {

@@ -27,6 +27,7 @@ func (e *Entity) Blindspots() []string {
 var (
 	clock = regexp.MustCompile(`(?i)\b(?:(?:now|getdate|getutcdate|sysdatetime|sysutcdatetime|curdate|sysdate|utc_timestamp|random|rand|age)\s*\(|` +
 		`current_(?:date|time)|localtime|(?:clock|statement|transaction)_timestamp|(?:date|datetime|unixepoch|julianday)\s*\(\s*\))|'(?:now|today|yesterday)'`)
+	macro     = regexp.MustCompile(`(?i)\{\s*(?:today|minutes)\s*\(`)
 	tableList = regexp.MustCompile(`(?is)\bselect\b.*?\bfrom\b(.*)`)
 )
 
@@ -47,7 +48,7 @@ func (e *Entity) Surprises(catalog change.Catalog) []string {
 		if e.Shape.Unlogged != "" {
 			continue
 		}
-		if clock.MatchString(n.ownSQL()) {
+		if clock.MatchString(n.ownSQL()) || macro.MatchString(n.View) {
 			warn("depends on the clock or on chance, which no log shows; run `tidemark sync --full` as often as that matters")
 		}
 		for _, table := range n.Mentioned(catalog) {

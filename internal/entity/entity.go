@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/viewfilter"
 )
 
 // Entity is a tree of tables. A plain table is a tree of one node.
@@ -53,9 +54,12 @@ type Node struct {
 	// Table has only columns when Query is set.
 	Table change.Table
 	// Label is the table's name as users write it.
-	Label    string
-	Query    string
-	Where    string
+	Label string
+	Query string
+	Where string
+	// View is the text of `view:`, and Filter what it meant when it was resolved.
+	View     string
+	Filter   viewfilter.All
 	Required bool
 	Links    []Link
 	Key      []string
@@ -109,6 +113,9 @@ func (n *Node) Path() []*Node {
 	}
 	return append(n.Parent.Path(), n)
 }
+
+// Filtered reports whether the node has a `where:` or a `view:`.
+func (n *Node) Filtered() bool { return n.Where != "" || len(n.Filter) > 0 }
 
 // Derived reports whether the node is a query or a view, which has no rows of its own.
 func (n *Node) Derived() bool { return n.Query != "" || n.Table.View != "" }

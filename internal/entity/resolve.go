@@ -18,11 +18,12 @@ type resolver struct {
 	catalog  change.Catalog
 	describe Describer
 	exclude  []*regexp.Regexp
+	file     *config.File
 }
 
 // Resolve returns the file's entities: those of `tables:`, then of `entities:`.
 func Resolve(file *config.File, catalog change.Catalog, describe Describer) ([]*Entity, error) {
-	r := resolver{catalog: catalog, describe: describe}
+	r := resolver{catalog: catalog, describe: describe, file: file}
 	for _, text := range file.Exclude {
 		r.exclude = append(r.exclude, pattern(text.Value))
 	}
@@ -108,6 +109,9 @@ func (r resolver) contents(n *Node, spec config.Node) error {
 		if _, err := r.describe(n, []string{"1"}, n.Where); err != nil {
 			return spec.Where.At.Errorf("the `where:` of %s: %w", n, err)
 		}
+	}
+	if err := r.view(n, spec.View); err != nil {
+		return err
 	}
 	if err := r.fields(n, spec); err != nil {
 		return err

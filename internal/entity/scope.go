@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/viewfilter"
 )
 
 // track applies `track:`, deciding which nodes trigger, and on which columns.
@@ -73,7 +74,7 @@ func (e *Entity) choose(item config.Text, chosen map[*Node][]Field) error {
 
 // uses returns the columns behind fields, the filter, the key and every link.
 func (n *Node) uses(fields []Field) []string {
-	used := n.LinkColumns()
+	used := append(n.LinkColumns(), viewfilter.Columns(n.Filter)...)
 	if n.Role == RoleRoot || n.Role == RoleChild {
 		used = append(used, n.Key...)
 	}

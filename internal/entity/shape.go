@@ -147,7 +147,7 @@ func (e *Entity) Fingerprint() string {
 	hash := sha256.New()
 	for n := range e.Nodes() {
 		fmt.Fprintf(hash, "%s %d %q %q %q %q %t %q %q %q %q\n", n.Role, len(n.Path()), n.Table.Name, n.Table.View,
-			n.Query, n.Where, n.Required, n.LinkColumns(), n.ParentColumns(), n.Key, n.Triggers)
+			n.Query, n.Where+n.View, n.Required, n.LinkColumns(), n.ParentColumns(), n.Key, n.Triggers)
 	}
 	for i, output := range e.Outputs {
 		fmt.Fprintf(hash, "%q\n", e.Shape.Parts[i].Child)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/viewfilter"
 )
 
 // Statement is SQL and its arguments.
@@ -74,7 +75,7 @@ func (b Builder) unfiltered(n *entity.Node) string {
 
 // relation is the rows of a node that pass its filter, with its computed
 // fields. The subquery keeps the user's SQL from seeing any other table.
-func (b Builder) relation(n *entity.Node) string {
+func (b Builder) relation(args *engine.Args, n *entity.Node) string {
 	needed := slices.Concat(n.Key, n.LinkColumns())
 	for _, below := range n.Nodes {
 		needed = append(needed, below.ParentColumns()...)
@@ -87,12 +88,16 @@ func (b Builder) relation(n *entity.Node) string {
 			expressions = append(expressions, enclose(field.SQL)+" AS "+computed(i))
 		}
 	}
-	if n.Where == "" && expressions == nil {
+	if !n.Filtered() && expressions == nil {
 		return b.unfiltered(n)
+	}
+	var view string
+	if len(n.Filter) > 0 {
+		view = viewfilter.SQL(n.Filter, viewSpeller{args})
 	}
 	slices.Sort(needed)
 	list := append(engine.Qualify(b.Dialect, "", slices.Compact(needed)), expressions...)
-	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s) %s", engine.List(list), b.source(n), engine.All(enclose(n.Where)), alias(n))
+	return fmt.Sprintf("(SELECT %s FROM %s WHERE %s) %s", engine.List(list), b.source(n), engine.All(enclose(n.Where), view), alias(n))
 }
 
 // link joins a node to its parent. The node's own columns come first, here and
@@ -103,12 +108,12 @@ func (b Builder) link(n *entity.Node) string {
 
 // required is the condition that n's required lookups match, apart from those
 // that the statement joins anyway.
-func (b Builder) required(n *entity.Node, joined []*entity.Node) []string {
+func (b Builder) required(args *engine.Args, n *entity.Node, joined []*entity.Node) []string {
 	var conditions []string
 	for _, below := range n.Nodes {
 		if below.Required && !slices.Contains(joined, below) {
 			conditions = append(conditions, fmt.Sprintf("EXISTS (SELECT 1 FROM %s WHERE %s)",
-				b.relation(below), engine.All(append([]string{b.link(below)}, b.required(below, nil)...)...)))
+				b.relation(args, below), engine.All(append([]string{b.link(below)}, b.required(args, below, nil)...)...)))
 		}
 	}
 	return conditions

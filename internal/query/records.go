@@ -34,8 +34,9 @@ func (b Builder) Count(scope Scope) Statement { return b.rows("count(*)", b.Enti
 // Repeated selects the key of each record in scope in which a lookup matches twice.
 func (b Builder) Repeated(lookup *entity.Node, scope Scope) Statement {
 	statement := b.rows(engine.List(append(b.rootKey(), "1")), lookup.Parent, nil, scope)
-	statement.SQL += fmt.Sprintf(" AND (SELECT count(*) FROM %s WHERE %s) > 1", b.relation(lookup), b.link(lookup))
-	return statement
+	args := &engine.Args{Dialect: b.Dialect, Values: statement.Args}
+	statement.SQL += fmt.Sprintf(" AND (SELECT count(*) FROM %s WHERE %s) > 1", b.relation(args, lookup), b.link(lookup))
+	return Statement{statement.SQL, args.Values}
 }
 
 // Boundary selects the key that is size keys above after, ignoring filters so
@@ -65,20 +66,20 @@ func (b Builder) rows(list string, n *entity.Node, lookups []*entity.Node, scope
 			inner = append(inner, lookup)
 		}
 	}
-	from := b.relation(inner[0])
+	args := &engine.Args{Dialect: b.Dialect, Spell: b.Spell}
+	from := b.relation(args, inner[0])
 	for _, joined := range inner[1:] {
-		from += fmt.Sprintf("\nJOIN %s ON %s", b.relation(joined), b.link(joined))
+		from += fmt.Sprintf("\nJOIN %s ON %s", b.relation(args, joined), b.link(joined))
 	}
 	for _, lookup := range lookups {
 		if !slices.Contains(inner, lookup) {
-			on := append([]string{b.link(lookup)}, b.required(lookup, nil)...)
-			from += fmt.Sprintf("\nLEFT JOIN %s ON %s", b.relation(lookup), engine.All(on...))
+			from += "\nLEFT JOIN " + b.relation(args, lookup)
+			from += " ON " + engine.All(append([]string{b.link(lookup)}, b.required(args, lookup, nil)...)...)
 		}
 	}
-	args := &engine.Args{Dialect: b.Dialect, Spell: b.Spell}
 	conditions := []string{b.rootInCompany(args), scope.on(args, b.rootKey())}
 	for _, joined := range inner {
-		conditions = append(conditions, b.required(joined, inner)...)
+		conditions = append(conditions, b.required(args, joined, inner)...)
 	}
 	return Statement{fmt.Sprintf("SELECT %s\nFROM %s\nWHERE %s", list, from, engine.All(conditions...)), args.Values}
 }

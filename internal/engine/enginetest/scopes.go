@@ -16,6 +16,7 @@ var scopeCases = []Case{
 	{"an aggregate follows its watches", aggregate},
 	{"a group with a NULL key is kept up to date", nullGroup},
 	{"a view follows its watch", view},
+	{"view filters select as they match", viewFilters},
 	{"an excluded table is never tracked", excluded},
 	{"a row moves between companies in either order", companies},
 }
