@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"io"
 	"log/slog"
 	"os"
 	"strings"
@@ -44,7 +43,7 @@ Serving beyond this machine needs a token, in ` + server.ReadTokenVariable + ` o
 
 // serviceLogger stamps each line, and writes JSON if that was asked for.
 func (a *app) serviceLogger() *slog.Logger {
-	var to io.Writer = a.stderr
+	to := a.stderr
 	if a.logFile != nil {
 		to = a.logFile
 	}

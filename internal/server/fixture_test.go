@@ -2,7 +2,6 @@ package server_test
 
 import (
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"os"
@@ -70,15 +69,15 @@ func (s *site) command(args ...string) *exec.Cmd {
 	return command
 }
 
-// exits runs a command that must end with a code, and returns its output as an error.
-func (s *site) exits(code int, args ...string) error {
+// exits runs a command that must end with a code, and returns its output.
+func (s *site) exits(code int, args ...string) string {
 	s.t.Helper()
 	command := s.command(args...)
 	output, _ := command.CombinedOutput()
 	if command.ProcessState.ExitCode() != code {
 		s.t.Fatalf("%v: %s, want code %d\n%s", args, command.ProcessState, code, output)
 	}
-	return errors.New(string(output))
+	return string(output)
 }
 
 type worker struct {

@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -67,7 +68,7 @@ func TestUnsafeOrMistakenSettingsStopTheStart(t *testing.T) {
 	s, _ := newShop(t, oneExport)
 	refused := func(want string, args ...string) {
 		t.Helper()
-		enginetest.Mentions(t, s.exits(2, append(serveArgs, args...)...), want)
+		enginetest.Mentions(t, errors.New(s.exits(2, append(serveArgs, args...)...)), want)
 	}
 	refused("TIDEMARK_READ_TOKEN", "--listen", ":0")
 	refused("TIDEMARK_READ_TOKEN", "--host", "sync.example")

@@ -2,11 +2,13 @@ package server_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/engine/enginetest"
+	"github.com/tidemark/tidemark/internal/testserver"
 )
 
 // cluster is a source, a target and a state in PostgreSQL. The target notes every row that is written to it.
@@ -98,4 +100,23 @@ func TestStoppingLetsARunEndWithinTheDrainTime(t *testing.T) {
 	resume()
 	c.target.Holds("SELECT count(*) FROM applied", "200")
 	c.state.Holds("SELECT requested, failures, lease_us FROM tidemark_slots WHERE task = 'sync'", "1|0|0")
+}
+
+func TestJobsGoOnAfterTheStateDatabaseReturns(t *testing.T) {
+	s, shop := newShop(t, "")
+	state := enginetest.NewDB(t, enginetest.Postgres)
+	s.configure("state: " + state.Address + "\n" + customers + `  timed: {to: "sqlite:timed.db", every: 1s}`)
+	w := s.serve("--enable")
+	w.await("timed", "has run", hasRun)
+	server, name := testserver.SharedPostgres(t), state.Rows("SELECT current_database()")[0]
+	must(t, server.Exec("ALTER DATABASE "+name+" ALLOW_CONNECTIONS false", "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '"+name+"'"))
+	eventually(t, "the health check fails", func() bool {
+		code, _ := w.ask("GET /healthz")
+		return code == http.StatusServiceUnavailable
+	})
+	w.answers(http.StatusOK, "tidemark_state_up 0", "GET /metrics")
+	shop.Exec("DELETE FROM customers WHERE id = 6")
+	must(t, server.Exec("ALTER DATABASE "+name+" ALLOW_CONNECTIONS true"))
+	reaches(t, s.open("timed.db"), "SELECT count(*) FROM customers", "5")
+	w.answers(http.StatusOK, "ok", "GET /healthz")
 }
