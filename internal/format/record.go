@@ -1,0 +1,175 @@
+package format
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Record is a row of one part, with the rows of its children.
+type Record struct {
+	// Row has every column of the part, a child's inherited ones too.
+	Row change.Row
+	// Children has a list for each of its [Layout]'s children. It may be nil
+	// when only the row is known: the record is then written without them.
+	Children [][]*Record
+}
+
+// Layout is one part of a shape and the parts below it, ready to be encoded.
+type Layout struct {
+	change.Part
+	// Number is the part's position in the shape.
+	Number   int
+	Children []*Layout
+
+	// Names are escaped once, not for each record.
+	jsonNames, xmlNames []string
+}
+
+// NewLayout returns the layout of a shape's root.
+func NewLayout(shape *change.Shape) *Layout {
+	layouts := make([]*Layout, len(shape.Parts))
+	for i, part := range shape.Parts {
+		l := &Layout{Part: part, Number: i}
+		for _, column := range part.Columns {
+			l.jsonNames = append(l.jsonNames, string(AppendString(nil, column.Name))+":")
+			l.xmlNames = append(l.xmlNames, XMLName(column.Name))
+		}
+		if layouts[i] = l; i > 0 {
+			layouts[part.Parent].Children = append(layouts[part.Parent].Children, l)
+		}
+	}
+	return layouts[0]
+}
+
+// CheckNames fails if a nested record would have two members of one name: a
+// field, a child, or one of those that the caller adds to the root.
+func (l *Layout) CheckNames(added ...string) error {
+	names := slices.Concat(added, change.Names(l.Columns[l.Inherited:]))
+	for _, child := range l.Children {
+		if err := child.CheckNames(); err != nil {
+			return err
+		}
+		names = append(names, child.Child)
+	}
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return change.Invalidf("a record would have two members named %q; rename the field, as in {NewName: %[1]s}, or the child", name)
+		}
+	}
+	return nil
+}
+
+// AppendJSON writes a record as a JSON object, with each child as an array. A
+// child's inherited columns are left out.
+func (l *Layout) AppendJSON(buf []byte, r *Record) ([]byte, error) {
+	buf, err := l.AppendMembers(append(buf, '{'), r)
+	return append(buf, '}'), err
+}
+
+// AppendMembers is AppendJSON without the braces, for adding members. It writes at least one.
+func (l *Layout) AppendMembers(buf []byte, r *Record) (_ []byte, err error) {
+	for i := l.Inherited; i < len(r.Row); i++ {
+		if i > l.Inherited {
+			buf = append(buf, ',')
+		}
+		if buf, err = AppendJSON(append(buf, l.jsonNames[i]...), r.Row[i], l.Columns[i].Type); err != nil {
+			return buf, l.blame(i, err)
+		}
+	}
+	for i, rows := range r.Children {
+		child := l.Children[i]
+		buf = append(AppendString(append(buf, ','), child.Child), ":["...)
+		for j, row := range rows {
+			if j > 0 {
+				buf = append(buf, ',')
+			}
+			if buf, err = child.AppendJSON(buf, row); err != nil {
+				return buf, err
+			}
+		}
+		buf = append(buf, ']')
+	}
+	return buf, nil
+}
+
+func (l *Layout) blame(column int, err error) error {
+	if l.Child != "" {
+		return fmt.Errorf("column %q of child %q: %w", l.Columns[column].Name, l.Child, err)
+	}
+	return fmt.Errorf("column %q: %w", l.Columns[column].Name, err)
+}
+
+// Assembler is a [change.Writer] that nests each page's rows into records.
+type Assembler struct {
+	shape   *change.Shape
+	deliver func(ctx context.Context, records []*Record, deleted []change.Row) error
+	// slots holds each part's place among its parent's children, and fanout how many it has itself.
+	slots, fanout []int
+	// parents holds, for each part with children, the page's rows by key.
+	parents []map[string]*Record
+	records []*Record
+	deleted []change.Row
+	key     []byte
+}
+
+// NewAssembler returns a writer that hands deliver each page that is not empty:
+// its records in the order written, and the keys of those deleted.
+func NewAssembler(shape *change.Shape, deliver func(ctx context.Context, records []*Record, deleted []change.Row) error) *Assembler {
+	n := len(shape.Parts)
+	a := &Assembler{shape: shape, deliver: deliver, slots: make([]int, n), fanout: make([]int, n), parents: make([]map[string]*Record, n)}
+	for i := 1; i < n; i++ {
+		parent := shape.Parts[i].Parent
+		a.slots[i], a.parents[parent] = a.fanout[parent], map[string]*Record{}
+		a.fanout[parent]++
+	}
+	return a
+}
+
+// Write implements [change.Writer]. Records without children are whole at once,
+// so they are delivered without waiting for the page to end.
+func (a *Assembler) Write(ctx context.Context, part int, rows []change.Row) error {
+	p, records := a.shape.Parts[part], make([]Record, len(rows))
+	for i, row := range rows {
+		r := &records[i]
+		if r.Row = row; a.fanout[part] > 0 {
+			r.Children, a.key = make([][]*Record, a.fanout[part]), row.Pick(p.Key).Encode(a.key[:0])
+			a.parents[part][string(a.key)] = r
+		}
+		if part == 0 {
+			a.records = append(a.records, r)
+			continue
+		}
+		a.key = row[:p.Inherited].Encode(a.key[:0])
+		parent := a.parents[p.Parent][string(a.key)]
+		if parent == nil {
+			return fmt.Errorf("a row of child %q came without its parent (%s)", p.Child, change.DescribeKey(p.Columns, row[:p.Inherited]))
+		}
+		parent.Children[a.slots[part]] = append(parent.Children[a.slots[part]], r)
+	}
+	if len(a.shape.Parts) == 1 {
+		return a.EndPage(ctx)
+	}
+	return nil
+}
+
+// Delete implements [change.Writer].
+func (a *Assembler) Delete(_ context.Context, keys []change.Row) error {
+	a.deleted = append(a.deleted, keys...)
+	return nil
+}
+
+// EndPage implements [change.Writer].
+func (a *Assembler) EndPage(ctx context.Context) error {
+	records, deleted := a.records, a.deleted
+	a.records, a.deleted = nil, nil
+	for _, byKey := range a.parents {
+		clear(byKey)
+	}
+	if len(records)+len(deleted) == 0 {
+		return nil
+	}
+	return a.deliver(ctx, records, deleted)
+}
