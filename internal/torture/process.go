@@ -59,7 +59,7 @@ func Start(t testing.TB, configuration string, args ...string) *Process {
 	path, err := binary()
 	testserver.Must(t, err)
 	p := &Process{Cmd: exec.CommandContext(t.Context(), path, append(args, "--json", "-c", configuration)...), output: make(signal, 1), ended: make(chan struct{})}
-	p.Cmd.Stdout, p.Cmd.Stderr = p.output, &p.stderr
+	p.Stdout, p.Cmd.Stderr = p.output, &p.stderr
 	testserver.Must(t, p.Start())
 	go func() {
 		defer close(p.ended)

@@ -15,7 +15,11 @@ import (
 // RunFieldCases tries the kinds of fault that users of other replicators have
 // met, as far as they hold on any engine. The engine is both source and target.
 func RunFieldCases(t *testing.T, e Engine) {
-	RunCases(t, e, e, slices.Concat(lossCases, applicationCases, orderCases, recoveryCases, verifyCases, GapCases(portableGaps...)))
+	cases := slices.Concat(lossCases, applicationCases, orderCases, recoveryCases, verifyCases, GapCases(portableGaps...))
+	if !e.OneWriter {
+		cases = append(cases, Case{"writers wait for no one during a sync and a prune", writersDoNotWait})
+	}
+	RunCases(t, e, e, cases)
 }
 
 var lossCases = []Case{
@@ -29,7 +33,6 @@ var lossCases = []Case{
 
 var applicationCases = []Case{
 	{"row counts are the application's own", rowCounts},
-	{"writers wait for no one during a sync and a prune", writersDoNotWait},
 	{"odd names arrive unchanged", oddNames},
 	{"long names that differ at the end stay apart", longNames},
 	{"columns are added and dropped while nothing runs", columnsComeAndGo},
@@ -164,10 +167,6 @@ func rowCounts(t *testing.T, f *Fixture) {
 
 // writersDoNotWait would hang, not fail, if any of them waited for the open transaction.
 func writersDoNotWait(t *testing.T, f *Fixture) {
-	if f.Source.Engine.OneWriter {
-		t.Log("the engine has one writer at a time")
-		return
-	}
 	Stock(f)
 	slow := f.Source.Another()
 	slow.Begin()
@@ -228,11 +227,11 @@ func columnComesBack(_ *testing.T, f *Fixture) {
 	f.Target.Holds("SELECT id, a, b FROM part", "1|NULL|1")
 }
 
-// insertRange returns one statement that inserts (id, n) for each id from first to last.
-func insertRange(table string, first, last, n int) string {
+// insertStock returns one statement that inserts (id, 0) for each id from first to last.
+func insertStock(first, last int) string {
 	var rows []string
 	for id := first; id <= last; id++ {
-		rows = append(rows, fmt.Sprintf("(%d, %d)", id, n))
+		rows = append(rows, fmt.Sprintf("(%d, 0)", id))
 	}
-	return "INSERT INTO " + table + " VALUES " + strings.Join(rows, ", ")
+	return "INSERT INTO stock VALUES " + strings.Join(rows, ", ")
 }

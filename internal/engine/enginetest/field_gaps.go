@@ -22,7 +22,7 @@ func Stock(f *Fixture) {
 
 func fillStock(db *DB) {
 	db.Exec("CREATE TABLE stock (id int PRIMARY KEY, n int)", "CREATE TABLE calm (id int PRIMARY KEY)",
-		insertRange("stock", 1, 3, 0), "INSERT INTO calm VALUES (1)")
+		insertStock(1, 3), "INSERT INTO calm VALUES (1)")
 }
 
 // GapCause is one way to change [Stock]'s first table behind the log's back.
@@ -47,7 +47,7 @@ var portableGaps = []GapCause{
 		f.PruneAll()
 	}},
 	{Name: "a rebuilt table", Named: "rebuilt", Lasting: true,
-		Make: Statements("DROP TABLE stock", "CREATE TABLE stock (id int PRIMARY KEY, n int)", insertRange("stock", 2, 4, 0))},
+		Make: Statements("DROP TABLE stock", "CREATE TABLE stock (id int PRIMARY KEY, n int)", insertStock(2, 4))},
 	{Name: "an added column", Named: `column "c" was added`, Make: Statements("ALTER TABLE stock ADD c int NOT NULL DEFAULT 5")},
 	{Name: "tracking that was off for a time", Named: "enabled after", Make: func(f *Fixture) {
 		_, err := f.Project().Disable(context.Background(), project.DisableOptions{Names: []string{"stock"}})

@@ -88,7 +88,7 @@ func droppedColumn(_ *testing.T, f *Fixture) {
 // drifted syncs seven rows, and then spoils the copy at both ends.
 func drifted(f *Fixture) {
 	fillStock(f.Source)
-	f.Source.Exec(insertRange("stock", 4, 7, 0))
+	f.Source.Exec(insertStock(4, 7))
 	f.Start("tables: [stock]")
 	f.Pace = SmallSteps
 	spoil(f.Target)

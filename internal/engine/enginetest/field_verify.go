@@ -67,7 +67,7 @@ func verifySamples(t *testing.T, f *Fixture) {
 	Equal(t, "repair", f.repair(), []string{"stock resync +1 ~1 -1 =1"})
 	f.Verified()
 
-	f.Target.Exec(insertRange("stock", 10, 29, 0))
+	f.Target.Exec(insertStock(10, 29))
 	tables, _ := f.Verify()
 	Equal(t, "extra rows and samples", []int{int(tables[0].Extra), len(tables[0].Samples)}, []int{20, export.MaxSamples})
 }

@@ -96,6 +96,23 @@ func TestRestoredBackup(t *testing.T) {
 	}
 }
 
+func TestRestoredTarget(t *testing.T) {
+	for mode, pruned := range map[string]bool{"incremental": false, "resync": true} {
+		f := newFixture(t)
+		enginetest.Stock(f)
+		backup := filepath.Join(t.TempDir(), "backup.db")
+		f.Target.Exec("VACUUM INTO " + f.Target.Database.Literal(backup))
+		f.Source.Exec("DELETE FROM stock WHERE id = 1", "DELETE FROM calm")
+		if f.Sync(); pruned {
+			f.PruneAll()
+		}
+		f.Target = enginetest.Connect(t, enginetest.SQLite, "sqlite:"+backup)
+		f.Configure("tables: [stock, calm]")
+		f.Modes("stock "+mode, "calm "+mode)
+		f.Same("SELECT * FROM stock")
+	}
+}
+
 // The procedure of docs/guarantees.md.
 func TestDropALoggedColumn(t *testing.T) {
 	f := newFixture(t)

@@ -1,0 +1,44 @@
+package project
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+func TestRetry(t *testing.T) {
+	lost := change.Transient(errors.New("connection lost"))
+	for name, c := range map[string]struct {
+		fault    error
+		patience time.Duration
+		attempts int
+		says     string
+	}{
+		"a transient fault, up to the limit": {lost, time.Hour, maxAttempts, "gave up after 12 attempts: connection lost"},
+		"until it is interrupted":            {lost, 50 * time.Millisecond, 1, "deadline"},
+		"never a lasting fault":              {errors.New("no such column"), time.Hour, 1, "no such column"},
+		"never a server that was not there":  {change.ErrUnreachable, time.Hour, 1, "check the host"},
+		"never once output has begun":        {final(true, lost), time.Hour, 1, "connection lost"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, err := Mirror("sqlite:source.db", "sqlite:target.db", nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			synctest.Test(t, func(t *testing.T) {
+				ctx, cancel := context.WithTimeout(t.Context(), c.patience)
+				defer cancel()
+				attempts := 0
+				err := p.retry(ctx, func() error { attempts++; return c.fault })
+				if attempts != c.attempts || err == nil || !strings.Contains(err.Error(), c.says) {
+					t.Fatalf("%d attempts, then %v; want %d, then %q", attempts, err, c.attempts, c.says)
+				}
+			})
+		})
+	}
+}
