@@ -32,6 +32,8 @@ type signedColumn struct {
 	Edited string `json:"edited"`
 	// Labels are an enum's, oldest first. Renaming one changes values.
 	Labels []string `json:"labels"`
+	// Attributes are a composite type's. Adding or dropping one changes values.
+	Attributes string `json:"attributes"`
 }
 
 const restored = "the table was rebuilt, or the database was restored from a dump or upgraded"
@@ -84,7 +86,7 @@ func (postgres) Drift(before, after string) ([]engine.Drift, error) {
 		// VACUUM FULL rewrites without editing a column; ALTER … USING does both.
 		converted := was.File != is.File && now.Edited != column.Edited
 		relabelled := len(now.Labels) < len(column.Labels) || !slices.Equal(now.Labels[:len(column.Labels)], column.Labels)
-		if now.Number != column.Number || now.Type != column.Type || converted || relabelled {
+		if now.Number != column.Number || now.Type != column.Type || converted || relabelled || now.Attributes != column.Attributes {
 			drifts = append(drifts, engine.ColumnChanged(column.Name))
 		}
 	}

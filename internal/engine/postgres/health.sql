@@ -16,6 +16,11 @@ SELECT t.oid, f.prosrc, g.own, g.enabled, l.oid, json_build_object(
   'partitions', (SELECT md5(string_agg(format('%s/%s', c.oid, c.relfilenode), ' ' ORDER BY c.oid)) FROM pg_class c WHERE c.oid = ANY (p.oids)),
   'columns', (
     SELECT json_agg(json_build_object('name', a.attname, 'number', a.attnum, 'type', a.atttypid::bigint, 'edited', a.xmin::text,
+      'attributes', CASE WHEN a.atttypid >= 16384 THEN (
+        SELECT string_agg(m.attnum::text, ' ' ORDER BY m.attnum) FROM pg_type y
+        JOIN pg_type c ON c.oid IN (y.oid, y.typelem, y.typbasetype)
+        JOIN pg_attribute m ON m.attrelid = c.typrelid AND m.attnum > 0 AND NOT m.attisdropped
+        WHERE y.oid = a.atttypid) END,
       'labels', (SELECT json_agg(e.enumlabel ORDER BY e.oid) FROM pg_enum e
                  WHERE e.enumtypid = (SELECT greatest(typelem, typbasetype, CASE typtype WHEN 'e' THEN oid END) FROM pg_type WHERE oid = a.atttypid)))
       ORDER BY a.attnum)
