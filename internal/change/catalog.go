@@ -69,6 +69,8 @@ type Table struct {
 	ForeignKeys []ForeignKey
 	// View is a view's definition. An engine may leave a view's Columns empty.
 	View string
+	// Company is the column that names the company, where the source says.
+	Company string
 	// Partition is set for a part of a partitioned table.
 	Partition bool
 	// Untrackable says why triggers cannot see all changes: "it is a view".

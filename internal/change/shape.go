@@ -15,6 +15,8 @@ type Shape struct {
 	// Unlogged says why the log cannot tell what changed, so that every run
 	// compares the entity in full. It is empty when the log can.
 	Unlogged string
+	// Repeats is set when a load may meet a record again in a later transaction.
+	Repeats bool
 }
 
 // Part is the root of an entity, or one of its children, as a table.

@@ -21,6 +21,7 @@ type File struct {
 	Owner     string
 	Source    Text
 	State     Text
+	Feed      Feed
 	Retention time.Duration
 	Exclude   []Text
 	Tables    []Table

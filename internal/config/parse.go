@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strconv"
 
 	"go.yaml.in/yaml/v4"
 
@@ -25,6 +24,7 @@ func Parse(name string, data []byte) (*File, error) {
 	r.settings(root,
 		set("source", &file.Source, r.text),
 		set("state", &file.State, r.text),
+		set("feed", &file.Feed, r.feed),
 		set("name", &file.Owner, r.word),
 		set("retention", &file.Retention, r.duration),
 		set("exclude", &file.Exclude, r.texts),
@@ -82,7 +82,7 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		table := Table{Name: name}
 		r.settings(settings,
 			set("key", &table.Key, r.texts),
-			set("number", &table.Number, r.tableNumber),
+			set("number", &table.Number, r.count),
 			setting{"columns", func(n *yaml.Node) {
 				if r.is(n, yaml.SequenceNode) {
 					table.Columns = r.texts(n)
@@ -94,14 +94,6 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		tables = append(tables, table)
 	})
 	return tables
-}
-
-func (r *reader) tableNumber(n *yaml.Node) int {
-	number, err := strconv.Atoi(r.word(n))
-	if err != nil || number < 1 {
-		r.fail(n, "expected a table's number, such as 18")
-	}
-	return number
 }
 
 func (r *reader) exports(n *yaml.Node) []Export {

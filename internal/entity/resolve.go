@@ -1,6 +1,7 @@
 package entity
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -51,7 +52,7 @@ func (r resolver) entity(spec config.Entity) (*Entity, error) {
 	if err := r.relation(root, spec.Root); err != nil {
 		return nil, err
 	}
-	if spec.Company.Value != "" {
+	if spec.Company.Value = cmp.Or(spec.Company.Value, root.Table.Company); spec.Company.Value != "" {
 		var err error
 		if e.Company, err = root.column(spec.Company); err != nil {
 			return nil, err

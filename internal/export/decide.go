@@ -79,14 +79,14 @@ func (s Standing) Refusal() error {
 }
 
 // goOn continues from a checkpoint, unless the log has a gap after it.
-func (s *step) goOn(ctx context.Context, snapshot Snapshot, held *change.Checkpoint) (err error) {
-	if s.active, err = snapshot.Since(ctx, s.stream, *held); err != nil {
-		if errors.As(err, &s.gap) {
-			return nil
-		}
+func (s *step) goOn(ctx context.Context, snapshot Snapshot, held *change.Checkpoint) error {
+	active, err := snapshot.Since(ctx, s.stream, *held)
+	if errors.As(err, &s.gap) {
+		return nil
+	} else if err != nil {
 		return err
 	}
-	s.from = held
+	s.from, s.active = held, active
 	switch held.Phase {
 	case change.PhaseReady:
 		s.mode = ModeIncremental

@@ -42,7 +42,9 @@ func (p *pass) transfer(ctx context.Context, steps []step) (finished bool, culpr
 			p.reached = append(p.reached, Reached{s.stream, s.from.Version})
 		}
 	}
-	culprit, err = p.commit(ctx, deliveries...)
+	if culprit, err = p.commit(ctx, deliveries...); err == nil {
+		culprit, err = p.sweepDue(ctx, steps)
+	}
 	for _, s := range steps {
 		p.result(s.stream).settled = err == nil && s.blind
 	}
@@ -108,10 +110,7 @@ func (p *pass) load(ctx context.Context, s step) (finished bool, err error) {
 	}
 	p.endLoading()
 	if s.mode == ModeResync {
-		_, err = p.commit(ctx, delivery{s, Sweep, func(intake Intake) (change.Checkpoint, error) {
-			err := p.snapshot.Keys(ctx, s.stream, func(keys []change.Row) error { return intake.Keep(ctx, keys) })
-			return p.snapshot.Checkpoint(s.stream), err
-		}})
+		_, err = p.commit(ctx, p.sweep(ctx, s))
 	}
 	return true, err
 }
@@ -120,7 +119,10 @@ func (p *pass) load(ctx context.Context, s step) (finished bool, err error) {
 func (p *pass) ranges(ctx context.Context, s step, position *change.Row, last *bool, progress Progress) delivery {
 	method, phase := Append, change.PhaseLoading
 	if s.mode == ModeResync {
-		method, phase = Merge, change.PhaseResyncing
+		phase = change.PhaseResyncing
+	}
+	if s.mode == ModeResync || s.stream.Repeats {
+		method = Merge
 	}
 	return delivery{s, method, func(intake Intake) (change.Checkpoint, error) {
 		due := time.Now().Add(p.options.CommitEvery)

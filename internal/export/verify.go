@@ -142,5 +142,10 @@ func verify(ctx context.Context, snapshot Snapshot, comparison Comparison, strea
 			return skip(p.Key)
 		})
 	})
+	if sweeper, sweeps := snapshot.(Sweeper); sweeps && s.active && err == nil {
+		if due, _ := sweeper.SweepDue(stream); due {
+			verdict.Caveat = "the source does not log its deletions, which only the next run finds"
+		}
+	}
 	return verdict, err
 }

@@ -54,16 +54,12 @@ func (p *Project) Check(ctx context.Context) ([]Finding, error) {
 		if err != nil {
 			return err
 		}
-		conn, _ := p.tracker.Conn(ctx)
-		for _, e := range p.entities {
-			c.entity(ctx, conn, e)
-		}
-		advice, err := p.source.Advise(ctx, conn, p.demand().Tables())
-		if err != nil {
+		enabled := true
+		if p.isFeed() {
+			c.add(LevelWarning, "", p.feed.Advise(p.entities)...)
+		} else if enabled, err = c.database(ctx); err != nil {
 			return err
 		}
-		c.add(LevelWarning, "", advice...)
-		enabled := c.tracking(ctx)
 		for _, j := range jobs {
 			if err := c.export(ctx, j, enabled); err != nil {
 				c.add(LevelError, j.spec.Name.Value+": ", err.Error())
@@ -72,6 +68,17 @@ func (p *Project) Check(ctx context.Context) ([]Finding, error) {
 		return ctx.Err()
 	})
 	return c.findings, err
+}
+
+// database checks the source, and reports whether it is tracked as it needs to be.
+func (c *checker) database(ctx context.Context) (bool, error) {
+	conn, _ := c.tracker.Conn(ctx)
+	for _, e := range c.entities {
+		c.entity(ctx, conn, e)
+	}
+	advice, err := c.source.Advise(ctx, conn, c.demand().Tables())
+	c.add(LevelWarning, "", advice...)
+	return err == nil && c.tracking(ctx), err
 }
 
 func (c *checker) entity(ctx context.Context, conn engine.Conn, e *entity.Entity) {

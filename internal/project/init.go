@@ -40,7 +40,12 @@ func NewDraft(ctx context.Context, source, target, dir string) (*Draft, error) {
 		return nil, err
 	}
 	defer p.Close()
-	if _, err := p.readCatalog(ctx); err != nil {
+	if p.isFeed() {
+		err = p.readFeedCatalog(ctx)
+	} else {
+		_, err = p.readCatalog(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
 	d := &Draft{Target: "sqlite:copy.db", Documents: entity.Documents(p.catalog)}

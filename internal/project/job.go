@@ -106,7 +106,12 @@ func (p *Project) newJob(spec config.Export, only []string, use purpose) (*job, 
 	}
 	entities = slices.DeleteFunc(slices.Clone(entities), func(e *entity.Entity) bool { return wanted != nil && !slices.Contains(wanted, e) })
 	j := &job{spec: spec}
-	j.Source = trackedSource{p, spec.Name.Value, entities}
+	if j.Source = (trackedSource{p, spec.Name.Value, entities}); p.isFeed() {
+		j.Source = feedSource{p, entities}
+	}
+	if spec.Companies == nil {
+		spec.Companies = p.companies
+	}
 	for _, e := range entities {
 		if e.Company == "" || spec.Companies == nil {
 			j.Streams = append(j.Streams, change.Stream{Shape: e.Shape})

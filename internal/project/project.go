@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/feed"
 	"github.com/tidemark/tidemark/internal/query"
 	"github.com/tidemark/tidemark/internal/track"
 )
@@ -33,6 +34,9 @@ type Project struct {
 	file    *config.File
 	source  *engine.Database
 	tracker *track.Tracker
+	// feed is set, once resolved, when the source is remote. It may span companies.
+	feed      *feed.Service
+	companies []config.Text
 
 	// What the configuration means against the source's schema, once resolved.
 	resolved bool
@@ -109,11 +113,17 @@ func Mirror(from, to string, tables []string) (*Project, error) {
 
 // New returns the project of a configuration.
 func New(file *config.File) (*Project, error) {
-	source, err := openDatabase(file.Source, file.Dir, asSource)
+	p := &Project{Log: slog.New(slog.DiscardHandler), file: file}
+	var err error
+	if !p.isFeed() {
+		p.source, err = openDatabase(file.Source, file.Dir, asSource)
+	} else if p.feed, err = p.openFeed(); err == nil {
+		p.source = noLog(p.feed.Address)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return (&Project{Log: slog.New(slog.DiscardHandler), file: file, source: source}).Fork(), nil
+	return p.Fork(), nil
 }
 
 // Fork returns a project of the same configuration, for another goroutine.
@@ -144,10 +154,14 @@ func (p *Project) readCatalog(ctx context.Context) (engine.Conn, error) {
 
 // resolve works out the entities, unless that has been done.
 func (p *Project) resolve(ctx context.Context) (err error) {
-	if !p.resolved {
+	switch {
+	case p.resolved:
+	case p.isFeed():
+		p.entities, err = p.resolveFeed(ctx, p.file)
+	default:
 		p.entities, err = p.resolveFile(ctx, p.file)
-		p.resolved = err == nil
 	}
+	p.resolved = err == nil
 	return err
 }
 

@@ -94,6 +94,9 @@ func (p *Project) startSync(ctx context.Context, options SyncOptions) (*syncer, 
 		for _, j := range jobs {
 			s.names = append(s.names, j.spec.Name.Value)
 		}
+		if p.isFeed() {
+			return nil
+		}
 		if !options.Enable {
 			return p.tracker.RequireEnabled(ctx)
 		}

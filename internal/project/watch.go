@@ -35,8 +35,11 @@ func (p *Project) Watch(ctx context.Context, options SyncOptions) error {
 			break
 		}
 		failing = s.logNew(failures, failing)
-		// An export that ran before a later one's cut is already behind.
-		if len(slices.Compact(s.versions)) <= 1 {
+		// A feed cannot be polled cheaply. An export that ran before a later
+		// one's cut is already behind.
+		if s.isFeed() {
+			err = engine.Sleep(ctx, time.Until(due))
+		} else if len(slices.Compact(s.versions)) <= 1 {
 			err = s.retry(ctx, func() error { return s.await(ctx, due) })
 		}
 	}

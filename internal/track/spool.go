@@ -1,83 +1,12 @@
 package track
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/binary"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"slices"
-
 	"github.com/tidemark/tidemark/internal/change"
+	rows "github.com/tidemark/tidemark/internal/spool"
 )
 
-// spool holds rows in order: in memory while they are few, then in a temporary file.
-type spool struct {
-	buf  []byte
-	file *os.File
-}
+type spool struct{ rows.Rows }
 
-const (
-	spoolMemory = 4 << 20
-	lengthBytes = 4
-)
-
-func (s *spool) add(row change.Row) (err error) {
-	start := len(s.buf)
-	s.buf = row.Encode(append(s.buf, make([]byte, lengthBytes)...))
-	binary.BigEndian.PutUint32(s.buf[start:], uint32(len(s.buf)-start-lengthBytes))
-	if len(s.buf) < spoolMemory {
-		return nil
-	}
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "tidemark-keys-"); err != nil {
-			return fmt.Errorf("spool changed keys: %w; point TMPDIR at a folder with room", err)
-		}
-		// Where an open file can be removed, a killed run leaves nothing behind.
-		_ = os.Remove(s.file.Name())
-	}
-	if _, err = s.file.Write(s.buf); err != nil {
-		return fmt.Errorf("spool changed keys: %w; point TMPDIR at a folder with room", err)
-	}
-	s.buf = s.buf[:0]
-	return nil
-}
-
-func (s *spool) each(visit func(change.Row) error) error {
-	var in io.Reader = bytes.NewReader(s.buf)
-	if s.file != nil {
-		if _, err := s.file.Seek(0, io.SeekStart); err != nil {
-			return err
-		}
-		in = bufio.NewReader(io.MultiReader(s.file, in))
-	}
-	data := make([]byte, lengthBytes)
-	for {
-		if _, err := io.ReadFull(in, data[:lengthBytes]); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		length := int(binary.BigEndian.Uint32(data[:lengthBytes]))
-		data = slices.Grow(data[:0], length)[:length]
-		if _, err := io.ReadFull(in, data); err != nil {
-			return err
-		}
-		row, whole := change.DecodeRow(data)
-		if !whole {
-			return errors.New("the spool of changed keys is damaged")
-		}
-		if err := visit(row); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *spool) close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *spool) add(row change.Row) error                { return s.Add(row) }
+func (s *spool) each(visit func(change.Row) error) error { return s.Each(visit) }
+func (s *spool) close()                                  { s.Close() }

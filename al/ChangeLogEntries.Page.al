@@ -1,0 +1,38 @@
+// Exposes table 405 for tidemark. Untested: it has not been compiled or run in Business Central.
+// Give it an id from your extension's range.
+page 50100 "Tidemark Change Log Entries"
+{
+    PageType = API;
+    APIPublisher = 'tidemark';
+    APIGroup = 'sync';
+    APIVersion = 'v1.0';
+    EntityName = 'changeLogEntry';
+    EntitySetName = 'changeLogEntries';
+    SourceTable = "Change Log Entry";
+    ODataKeyFields = "Entry No.";
+    Editable = false;
+    InsertAllowed = false;
+    ModifyAllowed = false;
+    DeleteAllowed = false;
+
+    layout
+    {
+        area(Content)
+        {
+            repeater(Entries)
+            {
+                field(entryNo; Rec."Entry No.") { }
+                field(dateAndTime; Rec."Date and Time") { }
+                field(userId; Rec."User ID") { }
+                field(tableNo; Rec."Table No.") { }
+                field(fieldNo; Rec."Field No.") { }
+                field(fieldCaption; Rec."Field Caption") { }
+                field(typeOfChange; Rec."Type of Change") { }
+                field(oldValue; Rec."Old Value") { }
+                field(newValue; Rec."New Value") { }
+                field(primaryKey; Rec."Primary Key") { }
+                field(changedRecordSystemId; Rec."Changed Record SystemId") { }
+            }
+        }
+    }
+}

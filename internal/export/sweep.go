@@ -1,0 +1,49 @@
+package export
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Sweeper is a snapshot whose changes may leave out deletions.
+type Sweeper interface {
+	// SweepDue reports, after Changed, whether to compare the keys. If that is
+	// expected to find nothing, surprise is what to say if it does.
+	SweepDue(stream change.Stream) (due bool, surprise string)
+}
+
+// sweep removes the records whose keys the source no longer has.
+func (p *pass) sweep(ctx context.Context, s step) delivery {
+	return delivery{s, Sweep, func(intake Intake) (change.Checkpoint, error) {
+		err := p.snapshot.Keys(ctx, s.stream, func(keys []change.Row) error { return intake.Keep(ctx, keys) })
+		return p.snapshot.Checkpoint(s.stream), err
+	}}
+}
+
+// sweepDue sweeps the streams that have just caught up, where the source asks for it.
+func (p *pass) sweepDue(ctx context.Context, steps []step) (culprit change.Stream, err error) {
+	sweeper, sweeps := p.snapshot.(Sweeper)
+	for _, s := range steps {
+		if !sweeps || !s.active || s.mode != ModeIncremental {
+			continue
+		}
+		due, surprise := sweeper.SweepDue(s.stream)
+		if !due {
+			continue
+		}
+		d, tally := p.sweep(ctx, s), &p.result(s.stream).Tallies[0]
+		if s.Whole {
+			d = p.whole(ctx, s)
+		}
+		before := tally.Deleted
+		if _, err := p.commit(ctx, d); err != nil {
+			return s.stream, err
+		}
+		if found := tally.Deleted - before; found > 0 && surprise != "" && p.options.Warn != nil {
+			p.options.Warn(s.stream, fmt.Sprintf("comparing keys found %d deleted record(s): %s", found, surprise))
+		}
+	}
+	return culprit, nil
+}
