@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+func (a *app) events() *cobra.Command {
+	command := &cobra.Command{
+		Use: "events", Short: "Deal with parked messages, and with an event's gap", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+	}
+	command.AddCommand(a.eventsParked(), a.eventsRetry(), a.eventsDrop(),
+		a.eventsRestart("skip", "Go on from now, without the changes that an event has not read"),
+		a.eventsRestart("resend", "Go on from now, and have the next run first send every record"))
+	return command
+}
+
+func (a *app) eventsParked() *cobra.Command {
+	return &cobra.Command{
+		Use: "parked [EVENT...]", Short: "List the messages that a sink would not take",
+		Example: "  tidemark events parked\n  tidemark events parked order_changed --json",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
+			out := newResults(a, "EVENT\tID\tOP\tKEY\tEVENTS\tPARKED\tERROR", func(m project.Parked) []any {
+				return []any{m.Name, m.ID, m.Op, string(m.Key), m.Events, m.ParkedAt.Format(time.RFC3339), m.Error}
+			})
+			if err := out.finish(p.Parked(ctx, names, out.add)); err != nil || out.count > 0 {
+				return err
+			}
+			a.log.Info("nothing is parked")
+			return nil
+		}),
+	}
+}
+
+// released is what a retry or a drop did.
+type released struct {
+	Name     string `json:"name"`
+	Action   string `json:"action"`
+	Messages int64  `json:"messages"`
+}
+
+func (a *app) printReleased(result released, err error) error {
+	if err != nil {
+		return err
+	}
+	return newResults(a, "EVENT\tACTION\tMESSAGES", func(r released) []any { return []any{r.Name, r.Action, r.Messages} }).print([]released{result})
+}
+
+func (a *app) eventsRetry() *cobra.Command {
+	return &cobra.Command{
+		Use: "retry EVENT [ID...]", Short: "Have the next run send parked messages again", Args: cobra.MinimumNArgs(1),
+		Example: "  tidemark events retry order_changed && tidemark sync order_changed",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, args []string) error {
+			count, err := p.RetryParked(ctx, args[0], args[1:])
+			return a.printReleased(released{args[0], "retry", count}, err)
+		}),
+	}
+}
+
+func (a *app) eventsDrop() *cobra.Command {
+	var all bool
+	command := &cobra.Command{
+		Use: "drop EVENT ID...", Short: "Give up parked messages, so that later ones of their records are sent", Args: cobra.MinimumNArgs(1),
+		Example: "  tidemark events drop order_changed --all",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, args []string) error {
+			if all == (len(args) > 1) {
+				return change.Invalidf("give either the ids of the messages to drop, or --all")
+			}
+			count, err := p.DropParked(ctx, args[0], args[1:])
+			return a.printReleased(released{args[0], "drop", count}, err)
+		}),
+	}
+	command.Flags().BoolVar(&all, "all", false, "drop all of the event's parked messages")
+	return command
+}
+
+// restarted is what a skip or a resend did.
+type restarted struct {
+	Name    string         `json:"name"`
+	Action  string         `json:"action"`
+	Version change.Version `json:"version"`
+}
+
+func (a *app) eventsRestart(action, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: action + " EVENT", Short: short, Args: cobra.ExactArgs(1),
+		Example: "  tidemark events " + action + " order_changed && tidemark sync order_changed",
+		RunE: a.withProject(func(ctx context.Context, p *project.Project, args []string) error {
+			version, err := p.Restart(ctx, args[0], action == "resend")
+			if err != nil {
+				return err
+			}
+			out := newResults(a, "EVENT\tACTION\tVERSION", func(r restarted) []any { return []any{r.Name, r.Action, r.Version} })
+			return out.print([]restarted{{args[0], action, version}})
+		}),
+	}
+}
+
+// deliveryReport prints a line per event. A watch, after its first round, prints only those that sent something.
+func (a *app) deliveryReport(watch bool) func(project.Delivered) error {
+	out := newResults(a, "EVENT\tENTITY\tFROM\tTO\tSENT\tWAITING\tPARKED", func(d project.Delivered) []any {
+		return []any{d.Name, d.Entity, d.From, d.To, d.Sent, d.Waiting, d.Parked}
+	})
+	reported := map[string]bool{}
+	return func(line project.Delivered) error {
+		if watch && reported[line.Name] && line.Sent == 0 {
+			return nil
+		}
+		reported[line.Name], out.count = true, 0
+		return out.print([]project.Delivered{line})
+	}
+}

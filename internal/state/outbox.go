@@ -1,0 +1,261 @@
+package state
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/sink"
+)
+
+// Events is the tables of event positions and waiting messages.
+var Events = Schema{Name: "events", Steps: []string{`
+CREATE TABLE tidemark_events (
+  id {serial},
+  scope TEXT NOT NULL,
+  name TEXT NOT NULL,
+  holder TEXT NOT NULL,
+  owner TEXT NOT NULL DEFAULT '',
+  source TEXT NOT NULL DEFAULT '',
+  version BIGINT NOT NULL DEFAULT 0,
+  token TEXT NOT NULL DEFAULT '',
+  staged BIGINT NOT NULL DEFAULT 0,
+  UNIQUE (scope, name)
+);
+CREATE TABLE tidemark_messages (
+  event BIGINT NOT NULL,
+  number BIGINT NOT NULL,
+  id TEXT NOT NULL,
+  record_key TEXT NOT NULL,
+  content_type TEXT NOT NULL,
+  change_type TEXT NOT NULL,
+  events BIGINT NOT NULL,
+  records {bytes} NOT NULL,
+  summary {bytes} NOT NULL,
+  parked_at BIGINT,
+  failure TEXT,
+  body {bytes} NOT NULL,
+  PRIMARY KEY (event, number)
+);
+CREATE INDEX tidemark_messages_parked ON tidemark_messages (event, number) WHERE parked_at IS NOT NULL`}}
+
+// Message is a message that waits to be sent.
+type Message struct {
+	sink.Message
+	// Events counts those that it holds.
+	Events int
+	// Records names the records that it is about, in [RecordBytes] each.
+	Records []byte
+	// Summary describes it without its body.
+	Summary []byte
+	Parked  bool
+}
+
+// RecordBytes is the length of a record's name.
+const RecordBytes = 8
+
+// Position is how far an event has read the log. Its messages up to there are
+// sent, or in its outbox. Source is empty before its first run.
+type Position struct {
+	change.Checkpoint
+	// Owner is the configuration as the source knew it.
+	Owner string
+}
+
+// Outbox is one event's position and waiting messages.
+//
+// A message is stored, with its id and body, before it is first sent, so a
+// repeat is the same message. Messages are staged in short transactions, and
+// count only once the position that covers them has committed. The zero Outbox is empty.
+type Outbox struct {
+	store    *Store
+	id       int64
+	Position Position
+	// staged is the number of the last message that counts, and added of the last one stored.
+	staged, added int64
+	// holder fences off a run that has lost the lock without knowing.
+	holder string
+	unlock func()
+}
+
+// Outbox returns an event's outbox for looking at, and for releasing parked messages.
+func (s *Store) Outbox(ctx context.Context, scope, name string) (*Outbox, error) {
+	o := &Outbox{store: s}
+	p := &o.Position
+	err := s.DB.QueryRowContext(ctx, s.SQL("SELECT id, owner, source, version, token, staged FROM tidemark_events WHERE scope = ? AND name = ?"),
+		scope, name).Scan(&o.id, &p.Owner, &p.Source, &p.Version, &p.Token, &o.staged)
+	if errors.Is(err, sql.ErrNoRows) {
+		return o, nil
+	}
+	return o, err
+}
+
+// Lock returns an event's outbox for one run alone, or [change.ErrBusy].
+func (s *Store) Lock(ctx context.Context, scope, name string) (*Outbox, error) {
+	unlock, err := s.lock(ctx, scope+"\x00"+name)
+	if err != nil {
+		return nil, err
+	}
+	holder := rand.Text()
+	_, err = s.DB.ExecContext(ctx, s.SQL(`
+INSERT INTO tidemark_events (scope, name, holder) VALUES (?, ?, ?)
+ON CONFLICT (scope, name) DO UPDATE SET holder = excluded.holder`), scope, name, holder)
+	var o *Outbox
+	if err == nil {
+		o, err = s.Outbox(ctx, scope, name)
+	}
+	if err != nil {
+		unlock()
+		return nil, err
+	}
+	o.holder, o.unlock = holder, unlock
+	return o, nil
+}
+
+// Unlock ends a run.
+func (o *Outbox) Unlock() { o.unlock() }
+
+// write runs a transaction, unless another run has taken over.
+func (o *Outbox) write(ctx context.Context, work func(*sql.Tx) error) error {
+	err := o.store.Transact(ctx, func(tx *sql.Tx) error {
+		var id int64
+		err := tx.QueryRowContext(ctx, o.store.SQL("UPDATE tidemark_events SET holder = holder WHERE id = ? AND holder = ? RETURNING id"), o.id, o.holder).Scan(&id)
+		if errors.Is(err, sql.ErrNoRows) {
+			return change.ErrBusy
+		} else if err != nil {
+			return err
+		}
+		return work(tx)
+	})
+	return o.store.fault(err)
+}
+
+func (o *Outbox) exec(ctx context.Context, statement string, args ...any) error {
+	return o.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, o.store.SQL(statement), args...)
+		return err
+	})
+}
+
+// Begin starts staging. Whatever an earlier attempt staged without committing does not count.
+func (o *Outbox) Begin() { o.added = o.staged }
+
+// Stage stores messages, and gives them their numbers.
+func (o *Outbox) Stage(ctx context.Context, messages []Message) error {
+	const perStatement = 50
+	return o.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.ExecContext(ctx, o.store.SQL("DELETE FROM tidemark_messages WHERE event = ? AND number > ?"), o.id, o.added); err != nil {
+			return err
+		}
+		var insert *sql.Stmt
+		for chunk := range slices.Chunk(messages, perStatement) {
+			var args []any
+			for _, m := range chunk {
+				o.added++
+				args = append(args, o.id, o.added, m.ID, m.Key, m.ContentType, m.ChangeType, m.Events, m.Records, m.Summary, m.Body)
+			}
+			var err error
+			if insert == nil || len(chunk) < perStatement {
+				insert, err = tx.PrepareContext(ctx, o.store.SQL(`
+INSERT INTO tidemark_messages (event, number, id, record_key, content_type, change_type, events, records, summary, body)
+VALUES `+repeat("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", len(chunk))))
+			}
+			if err == nil {
+				_, err = insert.ExecContext(ctx, args...)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func repeat(item string, count int) string { return strings.Repeat(item+", ", count-1) + item }
+
+// Commit moves the position, and makes the staged messages count.
+func (o *Outbox) Commit(ctx context.Context, to Position) error {
+	if o.added == o.staged && to.Owner == o.Position.Owner && to.Token == o.Position.Token {
+		return nil
+	}
+	err := o.exec(ctx, "UPDATE tidemark_events SET owner = ?, source = ?, version = ?, token = ?, staged = ? WHERE id = ?",
+		to.Owner, to.Source, to.Version, to.Token, o.added, o.id)
+	if err == nil {
+		o.Position, o.staged = to, o.added
+	}
+	return err
+}
+
+// The most that a page holds.
+const (
+	pageMessages = 4000
+	pageBytes    = 4 << 20
+)
+
+// Page returns the next waiting messages after a number, in order, or none at the end.
+func (o *Outbox) Page(ctx context.Context, after int64) (page []Message, err error) {
+	if after >= o.staged {
+		return nil, nil
+	}
+	rows, err := o.store.DB.QueryContext(ctx, o.store.SQL(`
+SELECT number, id, record_key, content_type, change_type, events, records, summary, parked_at IS NOT NULL, body
+FROM tidemark_messages WHERE event = ? AND number > ? AND number <= ? ORDER BY number LIMIT ?`), o.id, after, o.staged, pageMessages)
+	if err != nil {
+		return nil, o.store.fault(err)
+	}
+	defer rows.Close()
+	for size := 0; size < pageBytes && rows.Next(); {
+		var m Message
+		if err := rows.Scan(&m.Number, &m.ID, &m.Key, &m.ContentType, &m.ChangeType, &m.Events, &m.Records, &m.Summary, &m.Parked, &m.Body); err != nil {
+			return nil, err
+		}
+		page, size = append(page, m), size+len(m.Body)
+	}
+	return page, o.store.fault(rows.Err())
+}
+
+// Sent forgets messages that the sink has taken.
+func (o *Outbox) Sent(ctx context.Context, numbers []int64) error {
+	slices.Sort(numbers)
+	return o.write(ctx, func(tx *sql.Tx) error {
+		for len(numbers) > 0 {
+			run := 1
+			for run < len(numbers) && numbers[run] == numbers[run-1]+1 {
+				run++
+			}
+			_, err := tx.ExecContext(ctx, o.store.SQL("DELETE FROM tidemark_messages WHERE event = ? AND number BETWEEN ? AND ?"), o.id, numbers[0], numbers[run-1])
+			if err != nil {
+				return err
+			}
+			numbers = numbers[run:]
+		}
+		return nil
+	})
+}
+
+// Count returns how many messages wait, and how many of them are parked.
+func (o *Outbox) Count(ctx context.Context) (waiting, parked int64, err error) {
+	if o.staged == 0 {
+		return 0, 0, nil
+	}
+	err = o.store.DB.QueryRowContext(ctx, o.store.SQL("SELECT count(*), count(parked_at) FROM tidemark_messages WHERE event = ? AND number <= ?"),
+		o.id, o.staged).Scan(&waiting, &parked)
+	return waiting, parked, o.store.fault(err)
+}
+
+// fault says where an error arose. A server's may pass.
+func (s *Store) fault(err error) error {
+	switch {
+	case err == nil || errors.Is(err, change.ErrBusy):
+		return err
+	case s.IsPostgres():
+		return change.Transient(fmt.Errorf("the state database: %w", err))
+	default:
+		return fmt.Errorf("the state database %s: %w", s.Path, err)
+	}
+}
