@@ -36,5 +36,6 @@ const (
 	OpInsert Op = "insert"
 	OpUpdate Op = "update"
 	OpDelete Op = "delete"
+	OpRename Op = "rename"
 	OpUpsert Op = "upsert"
 )

@@ -14,7 +14,7 @@ func (a *app) disable() *cobra.Command {
 	var options project.DisableOptions
 	command := &cobra.Command{
 		Use: "disable [NAME...]", Short: "Remove the tracking that nothing else needs",
-		Long: "Stop tracking for the named entities, tables or exports, or for the whole configuration.\n" +
+		Long: "Stop tracking for the named entities, tables, exports or events, or for the whole configuration.\n" +
 			"What another entity or configuration needs stays. Targets are not touched.",
 		Example: "  tidemark disable orders\n  tidemark disable --all",
 		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {

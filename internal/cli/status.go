@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -46,8 +47,12 @@ func known(figure *int64, show func(int64) string) string {
 func size(bytes int64) string { return humanize.Bytes(uint64(max(bytes, 0))) }
 
 func lag(r project.ReaderStatus) string {
-	if r.LagChanges == 0 {
-		return "-"
+	var parts []string
+	if r.LagChanges > 0 {
+		parts = append(parts, fmt.Sprintf("%s changes, %s", humanize.Comma(r.LagChanges), time.Duration(r.LagSeconds)*time.Second))
 	}
-	return fmt.Sprintf("%s changes, %s", humanize.Comma(r.LagChanges), time.Duration(r.LagSeconds)*time.Second)
+	if r.Backlog != nil && r.Waiting > 0 {
+		parts = append(parts, fmt.Sprintf("%s messages waiting, %s parked", humanize.Comma(r.Waiting), humanize.Comma(r.Parked)))
+	}
+	return cmp.Or(list(parts), "-")
 }

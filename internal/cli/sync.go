@@ -19,11 +19,12 @@ func (a *app) sync() *cobra.Command {
 	var f syncFlags
 	command := &cobra.Command{
 		Use:   "sync [NAME...]",
-		Short: "Send what changed to each export, then prune the log",
+		Short: "Send what changed to each export and event, then prune the log",
 		Example: `  tidemark sync --enable
   tidemark sync warehouse --entity orders --full
   tidemark sync --from sqlite:shop.db --to postgres://localhost/reports --enable`,
 		RunE: a.withProject(func(ctx context.Context, p *project.Project, names []string) error {
+			f.Delivered = a.deliveryReport(f.watch)
 			f.Exports, f.Start, f.Report = names, a.progress, a.syncReport(f.watch)
 			if a.from == "" {
 				return p.RunRecorded(ctx, f.SyncOptions, f.watch)

@@ -27,6 +27,7 @@ type File struct {
 	Tables    []Table
 	Entities  []Entity
 	Exports   []Export
+	Events    []Event
 }
 
 // Place is a line of a file. The zero Place is the command line.

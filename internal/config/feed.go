@@ -31,12 +31,12 @@ func (r *reader) feed(n *yaml.Node) (feed Feed) {
 		set("tenant", &feed.Tenant, r.word), set("token_url", &feed.TokenURL, r.word), set("scope", &feed.Scope, r.word),
 		set("user", &feed.User, r.word), set("password", &feed.Password, secret), set("token", &feed.Token, r.word),
 		set("modified", &feed.Modified, r.word), set("overlap", &feed.Overlap, duration), set("sweep", &feed.Sweep, duration),
-		set("change_log", &feed.ChangeLog, r.word), set("page_size", &feed.PageSize, r.count),
+		set("change_log", &feed.ChangeLog, r.word), set("page_size", &feed.PageSize, r.positive),
 	)
 	return feed
 }
 
-func (r *reader) count(n *yaml.Node) int {
+func (r *reader) positive(n *yaml.Node) int {
 	number, err := strconv.Atoi(r.word(n))
 	if err != nil || number < 1 {
 		r.fail(n, "expected a whole number above 0")

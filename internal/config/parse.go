@@ -31,6 +31,7 @@ func Parse(name string, data []byte) (*File, error) {
 		set("tables", &file.Tables, r.tables),
 		set("entities", &file.Entities, r.entities),
 		set("exports", &file.Exports, r.exports),
+		set("events", &file.Events, r.events),
 	)
 	if file.Source.Value == "" {
 		r.fail(root, "`source:` is missing; add a line such as `source: sqlite:shop.db`")
@@ -82,7 +83,7 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		table := Table{Name: name}
 		r.settings(settings,
 			set("key", &table.Key, r.texts),
-			set("number", &table.Number, r.count),
+			set("number", &table.Number, r.positive),
 			setting{"columns", func(n *yaml.Node) {
 				if r.is(n, yaml.SequenceNode) {
 					table.Columns = r.texts(n)

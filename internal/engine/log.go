@@ -144,7 +144,7 @@ type Cut struct {
 }
 
 // Window is the part of a table's log that To saw and From did not. The reader's
-// snapshot may be older than what was stored for To.
+// snapshot may be older than what was stored for To. The zero From is before the first cut.
 type Window struct {
 	Log Log
 	// Table is the tracked table as it is now.

@@ -60,6 +60,7 @@ func (p *Project) Check(ctx context.Context) ([]Finding, error) {
 		} else if enabled, err = c.database(ctx); err != nil {
 			return err
 		}
+		c.checkEvents(ctx, enabled)
 		for _, j := range jobs {
 			if err := c.export(ctx, j, enabled); err != nil {
 				c.add(LevelError, j.spec.Name.Value+": ", err.Error())

@@ -53,12 +53,15 @@ func (p *Project) allJobs() ([]*job, error) {
 }
 
 func (p *Project) enable(ctx context.Context) ([]Tracking, error) {
-	plan, err := p.tracker.Apply(ctx, track.Enable(p.demand()))
+	var started []string
+	plan, err := p.tracker.Apply(ctx, p.enableGoal(&started))
 	if err != nil {
 		return nil, fmt.Errorf("enable tracking on %s: %w", p.source.Address, err)
 	}
 	// The log counts from the first cut that sees it.
-	_, err = p.cut(ctx)
+	if _, err = p.cut(ctx); err == nil {
+		err = p.tracker.StartEvents(ctx, p.file.Owner, started)
+	}
 	return p.tracking(plan), err
 }
 
@@ -97,6 +100,7 @@ func (p *Project) disable(ctx context.Context, options DisableOptions, do func(c
 		return do(ctx, track.DisableAll())
 	}
 	known := engine.Map(p.file.Entities, func(e config.Entity) string { return e.Root.Name.Value })
+	known = append(known, p.eventNames()...)
 	for _, spec := range p.file.Tables {
 		if found, err := p.catalog.Find(spec.Name.Value); err == nil {
 			known = append(known, p.label(found.Name))
@@ -159,7 +163,7 @@ func (p *Project) EnableScript(ctx context.Context, role string) (script string,
 		if err != nil {
 			return err
 		}
-		plan, err := p.tracker.Plan(ctx, track.Enable(p.demand()))
+		plan, err := p.tracker.Plan(ctx, p.enableGoal(new([]string)))
 		if err != nil {
 			return err
 		}

@@ -45,6 +45,9 @@ func (p *Project) readFeedCatalog(ctx context.Context) (err error) {
 }
 
 func (p *Project) resolveFeed(ctx context.Context, file *config.File) ([]*entity.Entity, error) {
+	if len(file.Events) > 0 {
+		return nil, file.Source.At.Errorf("`events:` need a change log: %w", errNoLog)
+	}
 	if err := p.readFeedCatalog(ctx); err != nil {
 		return nil, err
 	}

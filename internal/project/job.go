@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/track"
 )
 
-// Selection picks exports and entities by name. An empty list picks all.
+// Selection picks jobs, which are exports or events, and entities by name. An empty list picks all.
 type Selection struct {
 	Exports, Entities []string
 }
@@ -178,7 +178,7 @@ func (p *Project) newJobs(selection Selection, use purpose) ([]*job, error) {
 		}
 	}
 	if jobs == nil {
-		return nil, change.Invalidf("no selected export sends %s; add it to the export's `entities:`", change.QuoteAll(selection.Entities))
+		return nil, noneSelected{change.Invalidf("no selected export sends %s; add it to the export's `entities:`", change.QuoteAll(selection.Entities))}
 	}
 	return jobs, nil
 }

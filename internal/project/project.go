@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/event"
 	"github.com/tidemark/tidemark/internal/feed"
 	"github.com/tidemark/tidemark/internal/query"
 	"github.com/tidemark/tidemark/internal/track"
@@ -42,6 +43,8 @@ type Project struct {
 	resolved bool
 	catalog  change.Catalog
 	entities []*entity.Entity
+	events   []event.Definition
+	outlets  outlets
 	// jobs holds the exports whose targets are open for writing.
 	jobs map[string]*job
 	// reached is set once the source has answered.
@@ -135,6 +138,7 @@ func (p *Project) Fork() *Project {
 // and then reads the source's schema anew.
 func (p *Project) Close() {
 	p.tracker.Close()
+	p.outlets.close()
 	for _, j := range p.jobs {
 		j.Target.Close()
 	}
@@ -156,10 +160,13 @@ func (p *Project) readCatalog(ctx context.Context) (engine.Conn, error) {
 func (p *Project) resolve(ctx context.Context) (err error) {
 	switch {
 	case p.resolved:
+		return nil
 	case p.isFeed():
 		p.entities, err = p.resolveFeed(ctx, p.file)
 	default:
-		p.entities, err = p.resolveFile(ctx, p.file)
+		if p.entities, err = p.resolveFile(ctx, p.file); err == nil {
+			err = p.resolveEvents()
+		}
 	}
 	p.resolved = err == nil
 	return err
@@ -191,7 +198,7 @@ func (p *Project) resolveFile(ctx context.Context, file *config.File) ([]*entity
 }
 
 func (p *Project) demand() *track.Demand {
-	return track.NewDemand(p.file.Owner, p.file.Retention, p.entities)
+	return p.withEvents(track.NewDemand(p.file.Owner, p.file.Retention, p.entities))
 }
 
 // label returns a table's name as users write it.

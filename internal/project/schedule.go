@@ -29,7 +29,8 @@ type Job struct {
 
 // Jobs returns every job, and opens nothing.
 func (p *Project) Jobs() []Job {
-	return engine.Map(p.file.Exports, func(e config.Export) Job { return Job{e.Name.Value, KindExport, shownAddress(e.To), e.Every} })
+	exports := engine.Map(p.file.Exports, func(e config.Export) Job { return Job{e.Name.Value, KindExport, shownAddress(e.To), e.Every} })
+	return append(exports, p.eventJobs()...)
 }
 
 // Job returns the job of a name.

@@ -40,6 +40,8 @@ type ReaderStatus struct {
 	LagChanges int64          `json:"lag_changes"`
 	LagSeconds float64        `json:"lag_seconds"`
 	Gap        string         `json:"gap,omitempty"`
+	// Backlog is set for an event.
+	*Backlog
 }
 
 // Status reads the source alone, so it works while targets are down.
@@ -66,9 +68,10 @@ func (p *Project) Status(ctx context.Context) (status Status, err error) {
 		}
 		for _, r := range readers {
 			status.Readers = append(status.Readers, ReaderStatus{"reader", r.Name, r.Entity, r.Company, r.Owner,
-				r.Version, status.Version, r.Changes, r.Behind.Round(time.Millisecond).Seconds(), r.Gap})
+				r.Version, status.Version, r.Changes, r.Behind.Round(time.Millisecond).Seconds(), r.Gap, nil})
 		}
 		return err
 	})
+	p.addBacklogs(ctx, status.Readers)
 	return status, err
 }

@@ -23,6 +23,8 @@ type SyncOptions struct {
 	Committed func(change.Stream, change.Checkpoint)
 	// Report is given an export's results once it has run.
 	Report func([]Synced) error
+	// Delivered, unless nil, is given an event's result once it has run.
+	Delivered func(Delivered) error
 	// Ran, unless nil, is told how each run of a job went.
 	Ran func(state.Run)
 }
@@ -67,6 +69,8 @@ type syncer struct {
 	versions []change.Version
 	// counts is what the job in hand has done.
 	counts state.Counts
+	// outages holds the events whose sinks were down.
+	outages map[string]outage
 }
 
 // Sync runs exports once, and then prunes the log. One that fails does not stop the rest.
@@ -83,7 +87,7 @@ func (p *Project) Sync(ctx context.Context, options SyncOptions) error {
 func (p *Project) startSync(ctx context.Context, options SyncOptions) (*syncer, error) {
 	s := &syncer{Project: p, SyncOptions: options, answered: map[string]bool{}, warned: map[string]bool{}}
 	return s, p.afresh(ctx, func() error {
-		jobs, err := p.newJobs(options.Selection, asPreview)
+		jobs, events, err := p.selectJobs(options.Selection)
 		if err != nil {
 			return err
 		}
@@ -93,6 +97,9 @@ func (p *Project) startSync(ctx context.Context, options SyncOptions) (*syncer, 
 		s.names = nil
 		for _, j := range jobs {
 			s.names = append(s.names, j.spec.Name.Value)
+		}
+		for _, e := range events {
+			s.names = append(s.names, e.Name)
 		}
 		if p.isFeed() {
 			return nil
@@ -134,7 +141,7 @@ func (s *syncer) shortenSnapshots(ctx context.Context) error {
 func (s *syncer) round(ctx context.Context) (failures []error) {
 	s.versions = nil
 	for _, name := range s.names {
-		if failures = append(failures, s.observe(ctx, name, s.export)...); ctx.Err() != nil {
+		if failures = append(failures, s.observe(ctx, name, s.runJob)...); ctx.Err() != nil {
 			return []error{ctx.Err()}
 		}
 	}

@@ -42,7 +42,7 @@ type Sample struct {
 // repair would have to resync, which include those with untracked differences.
 func (p *Project) Verify(ctx context.Context, selection Selection, visit func(Verified) error) (stale []Selection, err error) {
 	started, differs := false, false
-	err = p.previewJobs(ctx, selection, &started, func(j *job) error {
+	err = p.previewJobs(ctx, selection, &started, nil, func(j *job) error {
 		name := j.spec.Name.Value
 		return export.Verify(ctx, j.Job, func(verdict export.Verdict) error {
 			started = true

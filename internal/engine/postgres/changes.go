@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -37,7 +38,10 @@ func (p postgres) fields(w engine.Window) string {
 	return engine.List(fields)
 }
 
-func (p postgres) snapshot(cut engine.Cut) string { return p.Literal(cut.Mark) + "::pg_snapshot" }
+// snapshot spells a cut's mark. Before the first cut, it is one that sees nothing.
+func (p postgres) snapshot(cut engine.Cut) string {
+	return p.Literal(cmp.Or(cut.Mark, "1:1:")) + "::pg_snapshot"
+}
 
 func (p postgres) Changes(w engine.Window) string {
 	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s)",
@@ -55,11 +59,11 @@ func (p postgres) Extent(w engine.Window) string {
 // byCut joins each cut c of a window to the log rows l that it was first to see.
 // The last cut is spelled out, as it was stored after the reader's snapshot began.
 func (p postgres) byCut(w engine.Window) string {
-	return fmt.Sprintf(`(SELECT version, lag(seen) OVER (ORDER BY version) AS before, seen FROM (
-  SELECT version, mark::pg_snapshot FROM tidemark.cuts WHERE version >= %d AND version < %d
+	return fmt.Sprintf(`(SELECT version, lag(seen, 1, %[6]s) OVER (ORDER BY version) AS before, seen FROM (
+  SELECT version, mark::pg_snapshot FROM tidemark.cuts WHERE version >= %[1]d AND version < %[2]d
   UNION ALL SELECT %[2]d, %s) cuts (version, seen)) c,
 LATERAL (%s) r, %s
-WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, p.snapshot(w.To), unseen("c.before", "c.seen"), inRange(w.Log))
+WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, p.snapshot(w.To), unseen("c.before", "c.seen"), inRange(w.Log), p.snapshot(w.From))
 }
 
 func (postgres) Prune(ctx context.Context, conn engine.Conn, log engine.Log, upTo engine.Cut, limit int) (int64, error) {

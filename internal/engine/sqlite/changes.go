@@ -35,9 +35,9 @@ func (s sqlite) Extent(w engine.Window) string {
 
 // byCut joins each cut c of a window to the log rows l that it was first to see.
 func (s sqlite) byCut(w engine.Window) string {
-	return fmt.Sprintf(`(SELECT version, lag(CAST(mark AS INTEGER)) OVER (ORDER BY version) AS lo, CAST(mark AS INTEGER) AS hi
+	return fmt.Sprintf(`(SELECT version, lag(CAST(mark AS INTEGER), 1, %d) OVER (ORDER BY version) AS lo, CAST(mark AS INTEGER) AS hi
   FROM %s WHERE version BETWEEN %d AND %d) c
-CROSS JOIN %s l ON l.seq > c.lo AND l.seq <= c.hi`, s.Registry(engine.RegistryCuts), w.From.Version, w.To.Version, logName(w.Log))
+CROSS JOIN %s l ON l.seq > c.lo AND l.seq <= c.hi`, position(w.From), s.Registry(engine.RegistryCuts), w.From.Version, w.To.Version, logName(w.Log))
 }
 
 // evicted selects the candidates that were removed: those whose key next
