@@ -1,0 +1,50 @@
+package sqlite
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+func (sqlite) Comparable(expression string, t change.Type, values []change.Value) (string, []change.Value) {
+	switch {
+	case t.Kind == change.KindTimestamp:
+		// SQLite's own functions keep only milliseconds, so the fraction is read apart.
+		return fmt.Sprintf("(datetime(%[1]s) || printf(' %%.9f', CASE substr(%[1]s, 20, 1) WHEN '.' THEN CAST('0' || substr(%[1]s, 20) AS REAL) END))",
+			expression), engine.Map(values, comparableTimestamp)
+	case t.Kind == change.KindDate:
+		return "date(" + expression + ")", values
+	case t.Kind == change.KindDecimal:
+		return expression, engine.Map(values, asNumber)
+	case t.Kind == change.KindBool:
+		return fmt.Sprintf("(%s IN (1, '1', 't', 'true'))", expression), values
+	case t.Kind == change.KindAny && values[0].Class() == change.ClassText:
+		return "CAST(" + expression + " AS TEXT)", values
+	default:
+		return expression, values
+	}
+}
+
+func comparableTimestamp(v change.Value) change.Value {
+	t, _, _ := change.ParseTimestamp(v.Text())
+	return change.Text(fmt.Sprintf("%s 0.%09d", t.UTC().Format(time.DateTime), t.Nanosecond()))
+}
+
+// asNumber reads a decimal as a numeric column would store it.
+func asNumber(v change.Value) change.Value {
+	if n, err := strconv.ParseInt(v.Text(), 10, 64); err == nil {
+		return change.Int(n)
+	}
+	f, _ := strconv.ParseFloat(v.Text(), 64)
+	return change.Float(f)
+}
+
+var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+func (sqlite) Search(args *engine.Args, expression, text string, before, after bool) string {
+	return expression + " GLOB " + args.Add(engine.Pattern(globEscapes.Replace(text), "*", before, after))
+}

@@ -1,0 +1,100 @@
+package odata
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/odata"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+const (
+	// poolSize is how many requests read the source at once. Each holds at most two connections.
+	poolSize = 4
+	// maxWait is how long the others wait for their turn.
+	maxWait = 30 * time.Second
+	// schemaLife is how long a new table or a changed view may go unnoticed.
+	// An altered table is noticed at once.
+	schemaLife = time.Minute
+	attempts   = 3
+)
+
+// reader is a project for one request at a time, and its entities as a model.
+type reader struct {
+	project    *project.Project
+	entities   []*entity.Entity
+	model      *odata.Model
+	resolvedAt time.Time
+}
+
+func (r *reader) reset() {
+	r.project.Close()
+	r.model = nil
+}
+
+func (r *reader) resolve(ctx context.Context, afresh bool) (err error) {
+	if r.model != nil && !afresh && time.Since(r.resolvedAt) < schemaLife {
+		return nil
+	}
+	r.reset()
+	if r.entities, err = r.project.Pullable(ctx); err != nil {
+		return err
+	}
+	r.model = odata.NewModel(engine.Map(r.entities, func(e *entity.Entity) *change.Shape { return e.Shape }))
+	r.resolvedAt = time.Now()
+	return nil
+}
+
+type pool struct {
+	idle   chan *reader
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newPool(p *project.Project) *pool {
+	readers := &pool{idle: make(chan *reader, poolSize), closed: make(chan struct{})}
+	for range poolSize {
+		readers.idle <- &reader{project: p.Fork()}
+	}
+	return readers
+}
+
+// use lends a reader to work, which it repeats on new connections after a fault that may pass.
+func (p *pool) use(ctx context.Context, work func(*reader) error) (err error) {
+	var r *reader
+	select {
+	case r = <-p.idle:
+	case <-p.closed:
+		return odata.Errorf(http.StatusServiceUnavailable, "the service is stopping or reloading; try again")
+	case <-time.After(maxWait):
+		return odata.Errorf(http.StatusServiceUnavailable, "the service has been busy with other requests for %s; try again", maxWait)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { p.idle <- r }()
+	for range attempts {
+		err = work(r)
+		if _, refused := errors.AsType[*odata.Error](err); err == nil || refused {
+			break
+		}
+		if r.reset(); !errors.Is(err, change.ErrTransient) || errors.Is(err, change.ErrUnreachable) {
+			break
+		}
+	}
+	return err
+}
+
+func (p *pool) close() {
+	p.once.Do(func() {
+		close(p.closed)
+		for range poolSize {
+			(<-p.idle).reset()
+		}
+	})
+}

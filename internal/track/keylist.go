@@ -1,0 +1,206 @@
+package track
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+const (
+	// blockKeys is how many keys of a list are written and read at once.
+	blockKeys = 1024
+	// At most maxLists lists are kept, each until it has been unused for listLife.
+	maxLists = 256
+	listLife = 15 * time.Minute
+)
+
+// KeyLists holds the changed keys of the deltas that are being paged. It is a
+// cache: losing a list costs only time. The zero value is empty, and goroutines
+// may share it.
+type KeyLists struct {
+	mu sync.Mutex
+	// lists is in order of use, the latest last.
+	lists []*keyList
+}
+
+type listID struct {
+	fingerprint string
+	period      Period
+}
+
+// read returns the ranked keys after a cursor: a page and at least one more, or all that are left.
+func (l *KeyLists) read(id listID, at Cursor, size int, fill func(*keyList) error) ([]change.Row, error) {
+	if ranked, found, err := l.readKept(id, at, size); found && err == nil {
+		return ranked, nil
+	}
+	list := &keyList{id: id, start: at}
+	var ranked []change.Row
+	err := fill(list)
+	if err == nil {
+		ranked, err = list.from(0, size)
+	}
+	if err != nil {
+		list.close()
+		return nil, err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(func(old *keyList) bool { return old.id == id })
+	l.remove(func(old *keyList) bool { return len(l.lists) == maxLists && old == l.lists[0] })
+	list.used, l.lists = time.Now(), append(l.lists, list)
+	return ranked, nil
+}
+
+func (l *KeyLists) readKept(id listID, at Cursor, size int) (ranked []change.Row, found bool, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(func(list *keyList) bool { return time.Since(list.used) > listLife })
+	i := slices.IndexFunc(l.lists, func(list *keyList) bool { return list.id == id })
+	if i < 0 {
+		return nil, false, nil
+	}
+	list := l.lists[i]
+	list.used, l.lists = time.Now(), append(slices.Delete(l.lists, i, i+1), list)
+	position, found, err := list.find(at)
+	if found {
+		ranked, err = list.from(position, size)
+	}
+	return ranked, found, err
+}
+
+func (l *KeyLists) drop(id listID) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(func(list *keyList) bool { return list.id == id })
+}
+
+// Close removes every list.
+func (l *KeyLists) Close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.remove(func(*keyList) bool { return true })
+}
+
+func (l *KeyLists) remove(unwanted func(*keyList) bool) {
+	var kept []*keyList
+	for _, list := range l.lists {
+		if unwanted(list) {
+			list.close()
+		} else {
+			kept = append(kept, list)
+		}
+	}
+	l.lists = kept
+}
+
+// keyList is ranked keys in order: whole blocks in a temporary file, and the
+// rest in memory. Unlike a spool, it can be read from any place.
+type keyList struct {
+	id    listID
+	start Cursor
+	used  time.Time
+
+	count, width int
+	file         *os.File
+	// ends holds the offset at which each block in the file ends.
+	ends []int64
+	tail []byte
+}
+
+func (k *keyList) add(row change.Row) (err error) {
+	k.tail, k.width = row.Encode(k.tail), len(row)
+	if k.count++; k.count%blockKeys != 0 {
+		return nil
+	}
+	if k.file == nil {
+		if k.file, err = keyFile(); err != nil {
+			return err
+		}
+	}
+	if _, err := k.file.Write(k.tail); err != nil {
+		return noRoom(err)
+	}
+	k.ends, k.tail = append(k.ends, k.offset(len(k.ends))+int64(len(k.tail))), k.tail[:0]
+	return nil
+}
+
+func keyFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "tidemark-keys-")
+	if err != nil {
+		return nil, noRoom(err)
+	}
+	// Where an open file can be removed, a killed run leaves nothing behind.
+	_ = os.Remove(file.Name())
+	return file, nil
+}
+
+func noRoom(err error) error {
+	return fmt.Errorf("spool changed keys: %w; point TMPDIR at a folder with room", err)
+}
+
+func (k *keyList) offset(block int) int64 {
+	if block == 0 {
+		return 0
+	}
+	return k.ends[block-1]
+}
+
+func (k *keyList) block(i int) ([]change.Row, error) {
+	data := k.tail
+	if i < len(k.ends) {
+		data = make([]byte, k.ends[i]-k.offset(i))
+		if _, err := k.file.ReadAt(data, k.offset(i)); err != nil {
+			return nil, err
+		}
+	}
+	values, whole := change.DecodeRow(data)
+	if !whole {
+		return nil, errors.New("the list of changed keys is damaged")
+	}
+	return slices.Collect(slices.Chunk(values, max(k.width, 1))), nil
+}
+
+// find returns the position after a cursor's key. Only the source knows the
+// order of keys, so it looks outward from where the cursor's count points: a
+// list that another process made, at another time, may differ by a few keys.
+func (k *keyList) find(at Cursor) (position int, found bool, err error) {
+	if slices.Equal(at.After, k.start.After) {
+		return 0, true, nil
+	}
+	likely := min(max(at.Passed-k.start.Passed-1, 0)/blockKeys, len(k.ends))
+	for distance := 0; distance <= len(k.ends); distance++ {
+		for _, i := range slices.Compact([]int{likely - distance, likely + distance}) {
+			if i < 0 || i > len(k.ends) {
+				continue
+			}
+			rows, err := k.block(i)
+			if err != nil {
+				return 0, false, err
+			}
+			if j := slices.IndexFunc(rows, func(row change.Row) bool { return slices.Equal(row[1:], at.After) }); j >= 0 {
+				return i*blockKeys + j + 1, true, nil
+			}
+		}
+	}
+	return 0, false, nil
+}
+
+// from returns the keys from a position on, until they are more than a page.
+func (k *keyList) from(position, size int) ([]change.Row, error) {
+	var ranked []change.Row
+	for i := position / blockKeys; i <= len(k.ends) && pageEnd(ranked, size) == len(ranked); i++ {
+		rows, err := k.block(i)
+		if err != nil {
+			return nil, err
+		}
+		ranked = append(ranked, rows[max(position-i*blockKeys, 0):]...)
+	}
+	return ranked, nil
+}
+
+func (k *keyList) close() { (&spool{file: k.file}).close() }
