@@ -57,35 +57,41 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 		return b.cell(cell) + " IS NULL"
 	case change.TestContains, change.TestStartsWith, change.TestEndsWith:
 		text, before, after := p.Values[0].Text(), p.Test != change.TestStartsWith, p.Test != change.TestEndsWith
-		if searcher, ok := b.Dialect.(engine.Searcher); ok {
+		if searcher, ok := b.ownDialect().(engine.Searcher); ok {
 			return searcher.Search(args, b.cell(cell), text, before, after)
 		}
 		return fmt.Sprintf("%s LIKE %s ESCAPE '!'", b.cell(cell), args.Add(engine.Pattern(likeEscapes.Replace(text), "%", before, after)))
 	default:
-		field := cell.Node.Fields[cell.Field]
+		field, expression := cell.Node.Fields[cell.Field], b.cell(cell)
 		column, _ := cell.Node.Table.Column(field.Column)
 		column.Type = field.Type
-		condition := b.comparison(args, p, b.cell(cell), column)
-		if p.Test == change.TestTrue {
-			return condition
+		if loose, ok := b.ownDialect().(engine.LooseComparer); ok {
+			expression, p.Values = loose.Comparable(expression, column.Type, p.Values)
 		}
-		return fmt.Sprintf("(%s IS NOT NULL AND %s)", b.cell(cell), condition)
+		if p.Test == change.TestTrue {
+			return b.comparison(args, p, expression, column)
+		}
+		return fmt.Sprintf("(%s IS NOT NULL AND %s)", expression, b.comparison(args, p, expression, column))
 	}
+}
+
+// ownDialect looks through a database, which hides its dialect's optional abilities.
+func (b Builder) ownDialect() engine.Dialect {
+	if db, ok := b.Dialect.(*engine.Database); ok {
+		return db.Dialect
+	}
+	return b.Dialect
 }
 
 // comparison is built of the dialect's tests of keys, which bind every type exactly.
 func (b Builder) comparison(args *engine.Args, p change.Predicate, expression string, column change.Column) string {
-	values := p.Values
-	if loose, ok := b.Dialect.(engine.LooseComparer); ok {
-		expression, values = loose.Comparable(expression, column.Type, values)
-	}
 	expressions, columns := []string{expression}, []change.Column{column}
 	equal := func() string {
-		keys := engine.Map(values, func(v change.Value) change.Row { return change.Row{v} })
+		keys := engine.Map(p.Values, func(v change.Value) change.Row { return change.Row{v} })
 		return "(" + b.Dialect.MatchKeys(args, expressions, columns, keys, true) + ")"
 	}
 	order := func(operator string) string {
-		return "(" + b.Dialect.Compare(args, expressions, columns, operator, values) + ")"
+		return "(" + b.Dialect.Compare(args, expressions, columns, operator, p.Values) + ")"
 	}
 	switch p.Test {
 	case change.TestAbove:

@@ -21,9 +21,12 @@ func (sqlite) Comparable(expression string, t change.Type, values []change.Value
 	case t.Kind == change.KindDecimal:
 		return expression, engine.Map(values, asNumber)
 	case t.Kind == change.KindBool:
-		return fmt.Sprintf("(%s IN (1, '1', 't', 'true'))", expression), values
+		return fmt.Sprintf("(%s IN (1, 't', 'true'))", expression), values
 	case t.Kind == change.KindAny && values[0].Class() == change.ClassText:
 		return "CAST(" + expression + " AS TEXT)", values
+	case t.Kind == change.KindAny && values[0].Class() != change.ClassBytes:
+		// Any text is above every number.
+		return fmt.Sprintf("CASE WHEN typeof(%[1]s) IN ('integer', 'real') THEN %[1]s END", expression), values
 	default:
 		return expression, values
 	}

@@ -21,13 +21,13 @@ import (
 const Path = "/odata/"
 
 // MaxRequestTime bounds the work of one request, its wait for a reader included.
-const MaxRequestTime = 2 * time.Minute
+const MaxRequestTime = 100 * time.Second
 
 // Handler is the OData service of one configuration. It authenticates no one,
 // and builds links from the Host header, which the server must have checked.
 type Handler struct {
 	log     *slog.Logger
-	readers *pool
+	readers pool
 	lists   track.KeyLists
 }
 
@@ -35,8 +35,7 @@ type Handler struct {
 // of the project, so the caller may go on using its own.
 func New(p *project.Project) *Handler { return &Handler{log: p.Log, readers: newPool(p)} }
 
-// Close waits for the requests that are reading, and lets go of every
-// connection. Later requests are told to try again.
+// Close lets go of every connection. Every request must have been answered.
 func (h *Handler) Close() {
 	h.readers.close()
 	h.lists.Close()
@@ -93,7 +92,7 @@ func parse(r *http.Request) (*odata.Request, error) {
 
 // refuse gives an error its status, and sets the headers that go with that.
 func (h *Handler) refuse(r *http.Request, request *odata.Request, err error, header http.Header) *odata.Error {
-	refusal := &odata.Error{Status: http.StatusInternalServerError, Message: err.Error()}
+	refusal := &odata.Error{Status: http.StatusInternalServerError, Message: change.ReplaceSecrets(err.Error(), "***")}
 	gap, isGap := errors.AsType[*change.Gap](err)
 	switch known, isKnown := errors.AsType[*odata.Error](err); {
 	case isKnown:

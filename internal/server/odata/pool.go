@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -51,33 +50,28 @@ func (r *reader) resolve(ctx context.Context, afresh bool) (err error) {
 	return nil
 }
 
-type pool struct {
-	idle   chan *reader
-	closed chan struct{}
-	once   sync.Once
-}
+// pool holds the readers that are idle.
+type pool chan *reader
 
-func newPool(p *project.Project) *pool {
-	readers := &pool{idle: make(chan *reader, poolSize), closed: make(chan struct{})}
+func newPool(p *project.Project) pool {
+	readers := make(pool, poolSize)
 	for range poolSize {
-		readers.idle <- &reader{project: p.Fork()}
+		readers <- &reader{project: p.Fork()}
 	}
 	return readers
 }
 
 // use lends a reader to work, which it repeats on new connections after a fault that may pass.
-func (p *pool) use(ctx context.Context, work func(*reader) error) (err error) {
+func (p pool) use(ctx context.Context, work func(*reader) error) (err error) {
 	var r *reader
 	select {
-	case r = <-p.idle:
-	case <-p.closed:
-		return odata.Errorf(http.StatusServiceUnavailable, "the service is stopping or reloading; try again")
+	case r = <-p:
 	case <-time.After(maxWait):
 		return odata.Errorf(http.StatusServiceUnavailable, "the service has been busy with other requests for %s; try again", maxWait)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { p.idle <- r }()
+	defer func() { p <- r }()
 	for range attempts {
 		err = work(r)
 		if _, refused := errors.AsType[*odata.Error](err); err == nil || refused {
@@ -90,11 +84,10 @@ func (p *pool) use(ctx context.Context, work func(*reader) error) (err error) {
 	return err
 }
 
-func (p *pool) close() {
-	p.once.Do(func() {
-		close(p.closed)
-		for range poolSize {
-			(<-p.idle).reset()
-		}
-	})
+func (p pool) close() {
+	for range poolSize {
+		r := <-p
+		r.reset()
+		p <- r
+	}
 }
