@@ -2,15 +2,12 @@ package engine
 
 import "github.com/tidemark/tidemark/internal/change"
 
-// LooseComparer is a dialect whose columns may hold one value in several forms.
-type LooseComparer interface {
+// LooseFilterer is what a [LooseComparer] needs for a [change.Predicate], whose
+// times may be finer than milliseconds, and whose text holds no wildcards.
+type LooseFilterer interface {
 	// Comparable returns an expression and values that compare as what they
 	// mean, whichever form is stored.
 	Comparable(expression string, t change.Type, values []change.Value) (string, []change.Value)
-}
-
-// Searcher is a dialect whose LIKE ignores case, whatever the collation.
-type Searcher interface {
 	// Search returns the condition that an expression is text, with any
 	// characters before it if before is set, and after it if after is.
 	Search(args *Args, expression, text string, before, after bool) string

@@ -40,8 +40,8 @@ func (b Builder) filtered(scope Scope, filter *change.Predicate) Scope {
 	}
 }
 
-// likeEscapes covers SQL Server's brackets too. An escaped one is plain everywhere.
-var likeEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_", "[", "![")
+// searchEscapes covers SQL Server's brackets too. An escaped one is plain everywhere.
+var searchEscapes = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_", "[", "![")
 
 func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 	operands := engine.Map(p.Operands, func(operand change.Predicate) string { return b.predicate(args, operand) })
@@ -57,15 +57,15 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 		return b.cell(cell) + " IS NULL"
 	case change.TestContains, change.TestStartsWith, change.TestEndsWith:
 		text, before, after := p.Values[0].Text(), p.Test != change.TestStartsWith, p.Test != change.TestEndsWith
-		if searcher, ok := b.ownDialect().(engine.Searcher); ok {
-			return searcher.Search(args, b.cell(cell), text, before, after)
+		if loose, ok := b.loose(); ok {
+			return loose.Search(args, b.cell(cell), text, before, after)
 		}
-		return fmt.Sprintf("%s LIKE %s ESCAPE '!'", b.cell(cell), args.Add(engine.Pattern(likeEscapes.Replace(text), "%", before, after)))
+		return fmt.Sprintf("%s LIKE %s ESCAPE '!'", b.cell(cell), args.Add(engine.Pattern(searchEscapes.Replace(text), "%", before, after)))
 	default:
 		field, expression := cell.Node.Fields[cell.Field], b.cell(cell)
 		column, _ := cell.Node.Table.Column(field.Column)
 		column.Type = field.Type
-		if loose, ok := b.ownDialect().(engine.LooseComparer); ok {
+		if loose, ok := b.loose(); ok {
 			expression, p.Values = loose.Comparable(expression, column.Type, p.Values)
 		}
 		if p.Test == change.TestTrue {
@@ -75,12 +75,10 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 	}
 }
 
-// ownDialect looks through a database, which hides its dialect's optional abilities.
-func (b Builder) ownDialect() engine.Dialect {
-	if db, ok := b.Dialect.(*engine.Database); ok {
-		return db.Dialect
-	}
-	return b.Dialect
+func (b Builder) loose() (engine.LooseFilterer, bool) {
+	comparer, _ := viewSpeller{&engine.Args{Dialect: b.Dialect}}.loose()
+	filterer, ok := comparer.(engine.LooseFilterer)
+	return filterer, ok
 }
 
 // comparison is built of the dialect's tests of keys, which bind every type exactly.
