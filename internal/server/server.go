@@ -46,6 +46,7 @@ type service struct {
 	scheduler *schedule.Scheduler
 	monitor   monitor
 	metrics   *metrics
+	odata     odataService
 	// queries holds a place for each of the page's requests that is reading the source.
 	queries chan struct{}
 }
@@ -72,6 +73,8 @@ func Run(ctx context.Context, options Options) error {
 
 func (s *service) serve(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
+	s.odata.service = s
+	defer s.odata.close()
 	server := &http.Server{
 		Handler: &guard{hosts: s.Hosts, next: s.routes()}, MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout: readTime, WriteTimeout: writeTime, IdleTimeout: idleTime,
@@ -109,6 +112,7 @@ func (s *service) routes() http.Handler {
 	read := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.Tokens.require(reader, handler)) }
 	read("GET /{$}", web.Handler())
 	read("GET /assets/{file}", web.Handler())
+	read("/odata/", &s.odata)
 	read("GET /metrics", s.metrics.handler())
 	read("GET /api/overview", answer(s.overview))
 	read("GET /api/entities", query(s, entities))

@@ -203,4 +203,9 @@ func (k *keyList) from(position, size int) ([]change.Row, error) {
 	return ranked, nil
 }
 
-func (k *keyList) close() { (&spool{file: k.file}).close() }
+func (k *keyList) close() {
+	if k.file != nil {
+		_ = k.file.Close()
+		_ = os.Remove(k.file.Name())
+	}
+}

@@ -95,7 +95,7 @@ func (t *Tracker) pruneLog(ctx context.Context, table *tracked, horizon engine.C
 	return total, err
 }
 
-// pruneCuts keeps the horizon's own record, and those that readers stand on.
+// pruneCuts keeps the horizon's own record, those that readers stand on, and bookmarks' anchors.
 func (t *Tracker) pruneCuts(ctx context.Context, horizon change.Version) error {
 	_, err := t.reader.Exec(ctx, t.sql("UPDATE {meta} SET pruned = ? WHERE pruned < ?"), version(horizon), version(horizon))
 	if err != nil {
@@ -108,7 +108,8 @@ func (t *Tracker) pruneCuts(ctx context.Context, horizon change.Version) error {
 	}
 	bounds = slices.Compact(append(bounds, horizon))
 	for i := 1; i < len(bounds) && err == nil; i++ {
-		_, err = t.reader.Exec(ctx, t.sql("DELETE FROM {cuts} WHERE version >= ? AND version < ? AND version NOT IN (SELECT version FROM {readers})"),
+		_, err = t.reader.Exec(ctx, t.sql("DELETE FROM {cuts} WHERE version >= ? AND version < ? AND version NOT IN (SELECT version FROM {readers}) "+
+			"AND NOT "+t.last.anchors()),
 			version(bounds[i-1]), version(bounds[i]))
 	}
 	t.last.pruned = horizon
