@@ -74,6 +74,9 @@ func shownAddress(address config.Text) string {
 // SourceAddress is safe to show.
 func (p *Project) SourceAddress() string { return shownAddress(p.file.Source) }
 
+// HasLog reports whether the source has a change log, which a remote feed does not.
+func (p *Project) HasLog() bool { return !p.isFeed() }
+
 // Owner is the name under which the source and the state know this configuration.
 func (p *Project) Owner() string { return p.file.Owner }
 
@@ -87,14 +90,14 @@ func (p *Project) SharesStateWith(other *Project) bool {
 // Ready checks that every job could run against the source as it is. With
 // enable, it first makes the source's tracking match.
 func (p *Project) Ready(ctx context.Context, enable bool) error {
-	if enable {
+	if enable && p.HasLog() {
 		steps, err := p.Enable(ctx)
 		p.logEnabled(steps)
 		return err
 	}
 	defer p.Close()
 	return p.afresh(ctx, func() error {
-		if _, err := p.allJobs(); err != nil {
+		if _, err := p.allJobs(); err != nil || !p.HasLog() {
 			return err
 		}
 		return p.tracker.RequireEnabled(ctx)

@@ -35,7 +35,10 @@ type plan struct {
 }
 
 func newPlan(ctx context.Context, p *project.Project) *plan {
-	next := &plan{project: p, every: map[slotID]config.Every{{state.TaskPrune, ""}: pruneEvery}}
+	next := &plan{project: p, every: map[slotID]config.Every{}}
+	if p.HasLog() {
+		next.every[slotID{state.TaskPrune, ""}] = pruneEvery
+	}
 	next.inForce, next.supersede = context.WithCancel(ctx)
 	for _, job := range p.Jobs() {
 		next.every[slotID{state.TaskSync, job.Name}] = job.Every

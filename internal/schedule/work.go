@@ -136,6 +136,6 @@ func (s *Scheduler) log(run state.Run) {
 	if run.Error != "" {
 		log.Error("run failed", "error", run.Error)
 	} else if !run.Idle() {
-		log.Info("run done", "inserted", run.Inserted, "updated", run.Updated, "deleted", run.Deleted, "sent", run.Sent, "gaps", run.Gaps)
+		log.Info("run done", "inserted", run.Inserted, "updated", run.Updated, "deleted", run.Deleted, "gaps", run.Gaps)
 	}
 }

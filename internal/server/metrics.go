@@ -8,20 +8,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidemark/tidemark/internal/project"
 	"github.com/tidemark/tidemark/internal/state"
 )
 
 // The label is "name", because Prometheus keeps "job" for itself.
 var (
-	sourceUp      = gauge("source_up", "Whether the source can be read.")
-	stateUp       = gauge("state_up", "Whether the state database can be read.")
-	configRefused = gauge("config_refused", "Whether the configuration file differs from the one in force.")
-	lagSeconds    = gauge("lag_seconds", "How long the oldest unsent change has waited.", "name")
-	lagChanges    = gauge("lag_changes", "Logged changes that are not sent yet.", "name")
-	jobFailing    = gauge("failing", "Whether the job is failing.", "name")
-	gapOpen       = gauge("gap_open", "Whether the log cannot say what the job has missed.", "name")
-	logRows       = gauge("log_rows", "Rows in a table's change log.", "table")
-	logBytes      = gauge("log_bytes", "Size of a table's change log.", "table")
+	sourceUp        = gauge("source_up", "Whether the source can be read.")
+	stateUp         = gauge("state_up", "Whether the state database can be read.")
+	configRefused   = gauge("config_refused", "Whether the configuration file differs from the one in force.")
+	lagSeconds      = gauge("lag_seconds", "How long the oldest unsent change has waited.", "name")
+	lagChanges      = gauge("lag_changes", "Logged changes that are not sent yet.", "name")
+	jobFailing      = gauge("failing", "Whether the job is failing.", "name")
+	gapOpen         = gauge("gap_open", "Whether the log cannot say what the job has missed.", "name")
+	waitingMessages = gauge("waiting_messages", "An event's messages that its receiver has not taken yet.", "name")
+	parkedMessages  = gauge("parked_messages", "An event's messages that are parked.", "name")
+	logRows         = gauge("log_rows", "Rows in a table's change log.", "table")
+	logBytes        = gauge("log_bytes", "Size of a table's change log.", "table")
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -59,7 +62,7 @@ func (m *metrics) add(run state.Run, runs float64) {
 	m.runs.WithLabelValues(run.Name).Add(runs)
 	m.failures.WithLabelValues(run.Name).Add(oneIf(run.Error != ""))
 	m.gaps.WithLabelValues(run.Name).Add(float64(run.Gaps))
-	for op, rows := range map[string]int64{"inserted": run.Inserted, "updated": run.Updated, "deleted": run.Deleted, "sent": run.Sent} {
+	for op, rows := range map[string]int64{"inserted": run.Inserted, "updated": run.Updated, "deleted": run.Deleted} {
 		m.rows.WithLabelValues(run.Name, op).Add(float64(rows))
 	}
 }
@@ -86,6 +89,10 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 			set(lagSeconds, job.Seconds, job.Name)
 			set(lagChanges, float64(job.Changes), job.Name)
 			set(gapOpen, oneIf(job.gap != ""), job.Name)
+		}
+		if job.Started && job.Kind == project.KindEvent {
+			set(waitingMessages, float64(job.Waiting), job.Name)
+			set(parkedMessages, float64(job.Parked), job.Name)
 		}
 	}
 	for _, table := range status.Tables {

@@ -35,7 +35,8 @@ type lag struct {
 	Started bool    `json:"started"`
 	Changes int64   `json:"lag_changes"`
 	Seconds float64 `json:"lag_seconds"`
-	gap     string
+	project.Backlog
+	gap string
 }
 
 type sample struct {
@@ -60,6 +61,9 @@ func (r *reading) lagOf(job string) (total lag) {
 			if reader.Gap != "" {
 				total.gap = reader.Gap
 			}
+			if reader.Backlog != nil {
+				total.Backlog = *reader.Backlog
+			}
 		}
 	}
 	return total
@@ -82,7 +86,10 @@ func (m *monitor) read(ctx context.Context) *reading {
 	defer cancel()
 	p, start := m.project(), time.Now()
 	next := &reading{owner: p.Owner()}
-	if next.Status, next.err = p.Status(limited); ctx.Err() != nil {
+	if p.HasLog() {
+		next.Status, next.err = p.Status(limited)
+	}
+	if ctx.Err() != nil {
 		return next
 	}
 	next.expires = time.Now().Add(min(max(readingLife, restFactor*time.Since(start)), time.Minute))

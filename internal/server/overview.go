@@ -36,6 +36,7 @@ type overview struct {
 	Loaded      time.Time             `json:"loaded"`
 	ConfigError *string               `json:"config_error,omitempty"`
 	Source      string                `json:"source"`
+	HasLog      bool                  `json:"has_log"`
 	SourceError string                `json:"source_error,omitempty"`
 	Version     change.Version        `json:"version"`
 	Tables      []project.TableStatus `json:"tables"`
@@ -53,7 +54,6 @@ type jobView struct {
 	// Worker is the one that is running the job now.
 	Worker    string      `json:"worker,omitempty"`
 	Due       time.Time   `json:"due,omitzero"`
-	Parked    int64       `json:"parked"`
 	Runs      []state.Run `json:"runs"`
 	Samples   []sample    `json:"lag"`
 	Verifying bool        `json:"verifying"`
@@ -65,7 +65,7 @@ func (s *service) overview(r *http.Request) (overview, error) {
 	o := overview{
 		Now: time.Now(), Worker: s.scheduler.Worker(), Admin: s.Tokens.roleOf(r) == admin,
 		Loaded: s.config.Load().at, ConfigError: s.refusal.Load(), Source: s.project().SourceAddress(),
-		Version: status.Version, Tables: append([]project.TableStatus{}, status.Tables...),
+		HasLog: s.project().HasLog(), Version: status.Version, Tables: append([]project.TableStatus{}, status.Tables...),
 	}
 	var err error
 	if status.err != nil {
@@ -112,7 +112,7 @@ func (v jobView) judge(every config.Every, sourceErr error, now time.Time) (heal
 	case sourceErr != nil:
 		return failing, "The source cannot be read."
 	case v.Parked > 0:
-		return failing, fmt.Sprintf("Messages that the receiver did not accept are parked: %d.", v.Parked)
+		return failing, fmt.Sprintf("%d message(s) that the receiver did not accept are parked, and hold back later ones of their records.", v.Parked)
 	case v.Verified != nil && strings.HasPrefix(v.Verified.Error, project.ErrDifferent.Error()):
 		return failing, "The last verification found differences. Repair them, and verify again."
 	case v.gap != "":

@@ -3,10 +3,14 @@ package server_test
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -105,6 +109,7 @@ func TestThePageWithNothingToShow(t *testing.T) {
 	p.shows("main", "Nothing to run yet", "No exports or events")
 	p.fits("empty")
 	p.visit("pending", "No exports or events")
+	p.visit("parked", "Nothing is parked")
 }
 
 const markup = `<img src=x onerror=console.error(1)>`
@@ -163,4 +168,40 @@ func TestThePageShowsAndRunsExports(t *testing.T) {
 	p.fits("entities")
 	p.visit("tables", "order_lines", "logging")
 	p.fits("tables")
+}
+
+func TestThePageRetriesAParkedEvent(t *testing.T) {
+	var mended atomic.Bool
+	var accepted atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "Unwelcome") && !mended.Load() {
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		} else {
+			accepted.Add(1)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	s, shop := newShop(t, fmt.Sprintf(`
+source: sqlite:shop.db
+tables: [customers]
+events:
+  changed: {entity: customers, to: "%s/hunter2", headers: {X-Key: hunter2}, attempts: 1, every: 1s}`, receiver.URL))
+	w := s.serve("--enable")
+	p := openPage(t, w.url)
+	shop.Exec("UPDATE customers SET name = 'Unwelcome' WHERE id = 1", "UPDATE customers SET name = 'Welcome' WHERE id = 2")
+	p.shows("[data-job=changed]", "failing", "are parked", "1 message")
+	w.answers(http.StatusOK, `tidemark_parked_messages{name="changed"} 1`, "GET /metrics")
+	w.answers(http.StatusBadRequest, "not an export", "POST /api/verify?name=changed")
+	p.visit("pending", "parked")
+	p.visit("parked", `{"id":1}`, "422")
+	p.fits("parked")
+	_, overview := w.ask("GET /api/overview")
+	if strings.Contains(overview+w.log(), "hunter2") {
+		t.Error("a secret shows")
+	}
+	mended.Store(true)
+	p.click("main td button")
+	p.shows("main", "Nothing is parked")
+	eventually(t, "both events have arrived", func() bool { return accepted.Load() == 2 })
+	p.visit("overview", "Every job is healthy")
 }

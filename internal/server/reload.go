@@ -58,7 +58,7 @@ func (s *service) loadFirst(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := first.project.Fork().Ready(ctx, s.Enable); errors.Is(err, change.ErrUnreachable) {
+	if err := first.project.Fork().Ready(ctx, s.Enable); errors.Is(err, change.ErrTransient) {
 		first.stamp = unchecked
 	} else if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (s *service) reload(ctx context.Context) error {
 }
 
 func (s *service) refuse(err error) {
-	if s.config.Load().stamp == unchecked && errors.Is(err, change.ErrUnreachable) {
+	if s.config.Load().stamp == unchecked && errors.Is(err, change.ErrTransient) {
 		return
 	}
 	why := describe(err)

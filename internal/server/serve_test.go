@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/engine/enginetest"
+	"github.com/tidemark/tidemark/internal/feed/feedtest"
 	"github.com/tidemark/tidemark/internal/testserver"
 )
 
@@ -128,5 +129,20 @@ exports:
 	}
 	if strings.Contains(shown, "hunter2") || !strings.Contains(shown, "check the host and port") {
 		t.Errorf("shown:\n%s", shown)
+	}
+}
+
+func TestARemoteFeedIsScheduledThoughItHasNoLog(t *testing.T) {
+	s, remote := newSite(t), feedtest.New(t, feedtest.Dataverse)
+	remote.Put(1, "displayName", `"a"`)
+	s.configure(fmt.Sprintf("source: %s\n%s\ntables: [customers]\nexports: {copy: {to: 'sqlite:copy.db', every: 1s}}", remote.Address(), remote.Settings()))
+	w := s.serve("--enable")
+	w.await("copy", "is healthy", func(j job) bool { return j.Health == "healthy" })
+	remote.Put(2, "displayName", `"b"`)
+	reaches(t, s.open("copy.db"), "SELECT count(*) FROM customers", "2")
+	w.answers(http.StatusOK, "ok", "GET /healthz")
+	w.answers(http.StatusOK, "displayName", "GET /api/entities")
+	if strings.Contains(w.log(), "ERROR") {
+		t.Error("the log has an error")
 	}
 }

@@ -19,7 +19,7 @@ import (
 // How long a client may take.
 const (
 	readTime  = 10 * time.Second
-	writeTime = 2 * time.Minute
+	writeTime = 3 * time.Minute
 	idleTime  = 2 * time.Minute
 )
 
@@ -117,9 +117,11 @@ func (s *service) routes() http.Handler {
 	read("GET /api/overview", answer(s.overview))
 	read("GET /api/entities", query(s, entities))
 	read("GET /api/pending", query(s, pending))
+	read("GET /api/parked", query(s, parked))
 	act := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.Tokens.require(admin, handler)) }
 	act("POST /api/run", answer(s.runNow))
 	act("POST /api/verify", answer(s.verifyNow))
+	act("POST /api/parked/retry", answer(s.retryParked))
 	return mux
 }
 

@@ -19,7 +19,6 @@ CREATE TABLE tidemark_runs (
   updated    BIGINT NOT NULL,
   deleted    BIGINT NOT NULL,
   unchanged  BIGINT NOT NULL,
-  sent       BIGINT NOT NULL,
   gaps       BIGINT NOT NULL,
   error      TEXT   NOT NULL
 );

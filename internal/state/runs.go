@@ -40,19 +40,18 @@ type Run struct {
 	Cause error `json:"-"`
 }
 
-// Counts are an export's rows, an event's messages, and the gaps that either met.
+// Counts are an export's rows or an event's sent events, and the gaps that either met.
 type Counts struct {
 	Inserted  int64 `json:"inserted"`
 	Updated   int64 `json:"updated"`
 	Deleted   int64 `json:"deleted"`
 	Unchanged int64 `json:"unchanged"`
-	Sent      int64 `json:"sent"`
 	Gaps      int64 `json:"gaps"`
 }
 
 // Plus returns the sum of two counts.
 func (c Counts) Plus(o Counts) Counts {
-	return Counts{c.Inserted + o.Inserted, c.Updated + o.Updated, c.Deleted + o.Deleted, c.Unchanged + o.Unchanged, c.Sent + o.Sent, c.Gaps + o.Gaps}
+	return Counts{c.Inserted + o.Inserted, c.Updated + o.Updated, c.Deleted + o.Deleted, c.Unchanged + o.Unchanged, c.Gaps + o.Gaps}
 }
 
 // Idle reports whether nothing was written, sent or amiss.
@@ -78,9 +77,9 @@ func Finished(task Task, name string, started time.Time, counts Counts, err erro
 // Record keeps a run, and forgets the job's oldest.
 func (l Ledger) Record(ctx context.Context, r Run) error {
 	_, err := l.alter(ctx, `
-		INSERT INTO tidemark_runs (owner, task, name, started_us, took_us, worker, inserted, updated, deleted, unchanged, sent, gaps, error)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		l.Owner, r.Task, r.Name, r.Started.UnixMicro(), int64(r.Seconds*1e6), r.Worker, r.Inserted, r.Updated, r.Deleted, r.Unchanged, r.Sent, r.Gaps, r.Error)
+		INSERT INTO tidemark_runs (owner, task, name, started_us, took_us, worker, inserted, updated, deleted, unchanged, gaps, error)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+		l.Owner, r.Task, r.Name, r.Started.UnixMicro(), int64(r.Seconds*1e6), r.Worker, r.Inserted, r.Updated, r.Deleted, r.Unchanged, r.Gaps, r.Error)
 	if err != nil {
 		return err
 	}
@@ -96,12 +95,12 @@ func (l Ledger) Runs(ctx context.Context, task Task, name string, limit int) ([]
 	scan := func(rows *sql.Rows) (Run, error) {
 		r := Run{Task: task, Name: name}
 		var started, took int64
-		err := rows.Scan(&started, &took, &r.Worker, &r.Inserted, &r.Updated, &r.Deleted, &r.Unchanged, &r.Sent, &r.Gaps, &r.Error)
+		err := rows.Scan(&started, &took, &r.Worker, &r.Inserted, &r.Updated, &r.Deleted, &r.Unchanged, &r.Gaps, &r.Error)
 		r.Started, r.Seconds = time.UnixMicro(started), float64(took)/1e6
 		return r, err
 	}
 	return scanAll(ctx, l.Store, scan, `
-		SELECT started_us, took_us, worker, inserted, updated, deleted, unchanged, sent, gaps, error
+		SELECT started_us, took_us, worker, inserted, updated, deleted, unchanged, gaps, error
 		FROM tidemark_runs WHERE owner = ? AND task = ? AND name = ? ORDER BY id DESC LIMIT ?`,
 		l.Owner, task, name, limit)
 }

@@ -3,7 +3,7 @@ import { clock, count, moment, span } from "./format.js";
 
 const width = 400, height = 60, slots = 40;
 
-export const rowsOf = (run) => run.inserted + run.updated + run.deleted + run.sent;
+export const rowsOf = (run) => run.inserted + run.updated + run.deleted;
 
 function figure(title, peak, [from, to], shapes) {
   return h("figure", {},

@@ -28,7 +28,7 @@ function verdict({ jobs, source_error }) {
 
 function summary(overview) {
   const [tone, text] = verdict(overview);
-  const known = (figure) => (overview.source_error ? "–" : figure);
+  const known = (figure) => (overview.source_error || !overview.has_log ? "–" : figure);
   return h("section", { class: `card summary ${tone}` }, h("h1", {}, text), facts([
     ["Longest lag", known(span(Math.max(0, ...overview.jobs.map((job) => job.lag_seconds))))],
     ["Tracked tables", known(number(overview.tables.length))],
@@ -58,9 +58,11 @@ function jobCard(job, overview) {
 
 function lag(job, overview) {
   if (overview.source_error || !job.started) return "–";
-  if (!job.lag_changes) return "nothing";
-  return h("a", { href: `#pending?${new URLSearchParams({ name: job.name })}` },
-    count(job.lag_changes, "change"), job.lag_seconds >= 1 && `, ${span(job.lag_seconds)}`);
+  const messages = job.waiting + job.parked;
+  const parts = [
+    job.lag_changes && count(job.lag_changes, "change"), messages && count(messages, "message"), job.lag_seconds >= 1 && span(job.lag_seconds),
+  ].filter(Boolean);
+  return parts.length ? h("a", { href: `#pending?${new URLSearchParams({ name: job.name })}` }, parts.join(", ")) : "nothing";
 }
 
 function next(job, now) {

@@ -23,7 +23,7 @@ export async function pendingView(overview, query) {
     await listing(`pending?${new URLSearchParams({ name })}`, [
       ["Entity", (p) => [p.entity, p.company && muted(` (${p.company})`)]],
       ["Key", (p) => (p.key ? code(p.key) : muted("every record"))],
-      ["Sends", (p) => pill(p.op)],
+      ["Sends", (p) => [pill(p.op), p.parked && [" ", pill("failing", "parked")]]],
       ["Because of", (p) => p.because?.join(", "), "long"],
     ], empty("Nothing is pending", `${name} has every committed change.`))];
 }
@@ -62,6 +62,7 @@ export async function parkedView(overview) {
     await listing("parked", [
       ["Parked", (m) => moment(m.at), "time"],
       ["Event", (m) => m.name],
+      ["Record", (m) => (m.op ? [pill(m.op), " ", code(m.key)] : `a batch of ${number(m.events)}`)],
       ["Message", (m) => code(m.id)],
       ["Why", (m) => m.error, "long"],
       ["", (m) => retry("Retry", { name: m.name, id: m.id })],

@@ -28,9 +28,10 @@ function branch(node) {
     node.nodes.length > 0 && h("ul", {}, node.nodes.map(branch)));
 }
 
-export function tablesView({ tables, source_error }) {
+export function tablesView({ tables, source_error, has_log }) {
   const about = heading("Tracked tables", "What the change log holds for each table, and who needs it.");
   if (source_error) return about;
+  if (!has_log) return [about, empty("The source is a remote feed", "It has no change log here.")];
   if (!tables.length) return [about, empty("No table is tracked", "Run ", code("tidemark enable"), " to start.")];
   return [about, card(table([
     ["Table", (t) => h("strong", {}, t.table)],
