@@ -1,0 +1,209 @@
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	client "github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// session is the driver's own connection. A pool would lose temporary tables and locks.
+type session interface {
+	driver.Conn
+	driver.ConnPrepareContext
+	driver.ExecerContext
+}
+
+// conn prepares every query, as only the binary protocol sends a FLOAT unrounded.
+type conn struct {
+	mysql
+	session session
+	// id is the server's number for the connection, or 0 until that is known.
+	id                   int64
+	inTransaction, wrote bool
+	// stages holds the temporary tables, which a rollback would leave.
+	stages []string
+}
+
+func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
+	if isolation == engine.Snapshot {
+		return c.beginSnapshot(ctx, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	}
+	c.inTransaction, c.wrote = true, true
+	return c.script(ctx, "START TRANSACTION")
+}
+
+func (c *conn) beginSnapshot(ctx context.Context, start string) error {
+	c.inTransaction = true
+	return c.script(ctx, "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", start)
+}
+
+func (c *conn) Commit(ctx context.Context) error { return c.end(ctx, "COMMIT") }
+
+func (c *conn) Rollback() {
+	if !c.inTransaction {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), engine.CleanupTime)
+	defer cancel()
+	if c.end(ctx, "ROLLBACK", "UNLOCK TABLES") != nil {
+		c.Close()
+	}
+}
+
+// end also gives up what other engines tie to a transaction, and this one to the session.
+func (c *conn) end(ctx context.Context, statements ...string) error {
+	if len(c.stages) > 0 {
+		statements = append(statements, "DROP TEMPORARY TABLE IF EXISTS "+engine.List(c.stages))
+	}
+	if c.wrote {
+		statements = append(statements, fmt.Sprintf("SET @tidemark_released = RELEASE_LOCK(%s), %s", c.cutLock(), patient))
+	}
+	c.stages = nil
+	if err := c.script(ctx, statements...); err != nil {
+		return err
+	}
+	c.inTransaction, c.wrote = false, false
+	return nil
+}
+
+func (c *conn) Close() { _ = c.session.Close() }
+
+func (c *conn) script(ctx context.Context, statements ...string) error {
+	return engine.ExecAll(ctx, c, statements)
+}
+
+func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (int64, error) {
+	sql, err := c.twinStages(ctx, sql)
+	if err != nil {
+		return 0, err
+	}
+	result, err := c.exec(ctx, sql, args)
+	if err != nil {
+		return 0, c.fail(ctx, err)
+	}
+	return result.RowsAffected()
+}
+
+func (c *conn) exec(ctx context.Context, sql string, args []change.Value) (driver.Result, error) {
+	if len(args) == 0 {
+		return c.session.ExecContext(ctx, sql, nil)
+	}
+	statement, err := c.session.PrepareContext(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	defer statement.Close()
+	return statement.(driver.StmtExecContext).ExecContext(ctx, encodeArguments(args))
+}
+
+func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
+	return c.open(ctx, sql, args, func(result driver.Rows) error {
+		decoders := decodersOf(result)
+		raw := make([]driver.Value, len(decoders))
+		var arena engine.Arena
+		for {
+			if err := result.Next(raw); errors.Is(err, io.EOF) {
+				return nil
+			} else if err != nil {
+				return c.fail(ctx, err)
+			}
+			row := arena.Row(len(raw))
+			for i, v := range raw {
+				row[i] = decoders[i].decode(&arena, v)
+			}
+			if err := visit(row); err != nil {
+				return err
+			}
+		}
+	})
+}
+
+func (c *conn) open(ctx context.Context, sql string, args []change.Value, read func(driver.Rows) error) error {
+	sql, err := c.twinStages(ctx, sql)
+	if err != nil {
+		return err
+	}
+	statement, err := c.session.PrepareContext(ctx, sql)
+	if err != nil {
+		return c.fail(ctx, err)
+	}
+	defer statement.Close()
+	result, err := statement.(driver.StmtQueryContext).QueryContext(ctx, encodeArguments(args))
+	if err != nil {
+		return c.fail(ctx, err)
+	}
+	defer result.Close()
+	return read(result)
+}
+
+// fail classifies an error. On a cancellation the driver only hangs up, and the
+// server would finish the statement with its locks held.
+func (c *conn) fail(ctx context.Context, err error) error {
+	if ctx.Err() != nil && c.id != 0 {
+		bounded, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.CleanupTime)
+		defer cancel()
+		if other, err := c.dial(bounded); err == nil {
+			_, _ = other.Exec(bounded, fmt.Sprintf("KILL QUERY %d", c.id))
+			other.Close()
+		}
+	}
+	return classify(ctx, err)
+}
+
+// serverError words a server's error for users.
+type serverError struct{ *client.MySQLError }
+
+func (e serverError) Error() string { return e.Message }
+func (e serverError) Unwrap() error { return e.MySQLError }
+
+// The numbers of the server's errors, by what they mean to a caller.
+var (
+	// Too many connections, shutdowns, lock timeouts, deadlocks, interruptions,
+	// and a table that was altered under a statement or a snapshot.
+	transientErrors = []uint16{1040, 1053, 1203, 1205, 1213, 1317, 1412, 1615, 1927, 3058, 4031}
+	loginErrors     = []uint16{1045, 1049, 1698}
+	deniedErrors    = []uint16{1044, 1142, 1143, 1227, 1370}
+)
+
+const (
+	errNoTable    = 1146
+	errUntrusted  = 1419
+	errBinlogMode = 1665
+)
+
+func hasNumber(err error, numbers ...uint16) bool {
+	server, ok := errors.AsType[*client.MySQLError](err)
+	return ok && slices.Contains(numbers, server.Number)
+}
+
+func classify(ctx context.Context, err error) error {
+	server, ok := errors.AsType[*client.MySQLError](err)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, client.ErrPktTooLarge):
+		return errors.New("a row is larger than the server accepts; fix: SET GLOBAL max_allowed_packet = 1073741824")
+	case !ok:
+		return change.Transient(fmt.Errorf("connection lost: %w", err))
+	case hasNumber(err, transientErrors...):
+		return change.Transient(serverError{server})
+	case hasNumber(err, loginErrors...):
+		return fmt.Errorf("%w; check the user, password and database in the URL", serverError{server})
+	case hasNumber(err, deniedErrors...):
+		return fmt.Errorf("%w; %w", serverError{server}, engine.ErrDenied)
+	case server.Number == errUntrusted:
+		return fmt.Errorf("%w; fix: SET GLOBAL log_bin_trust_function_creators = 1", serverError{server})
+	case server.Number == errBinlogMode:
+		return fmt.Errorf("%w; fix: SET GLOBAL binlog_format = 'ROW'", serverError{server})
+	default:
+		return serverError{server}
+	}
+}

@@ -1,0 +1,138 @@
+package mysql
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// lockName makes a name of the server's, which has one set of them, the database's own.
+func (m mysql) lockName(name string) string {
+	return "'tidemark " + engine.Hash(m.database, name) + "'"
+}
+
+// cutLock is the lock of cuts and plans. It outlasts the commits of DDL.
+func (m mysql) cutLock() string { return m.lockName("cut") }
+
+func getLock(ctx context.Context, conn engine.Conn, name string, seconds int) (bool, error) {
+	held, err := engine.Scalar(ctx, conn, fmt.Sprintf("SELECT GET_LOCK(%s, %d)", name, seconds))
+	return held.Int() == 1, err
+}
+
+// BeginRead opens the tables before the snapshot starts, at the first read of a
+// row. That holds off a TRUNCATE, which no snapshot survives.
+func (m mysql) BeginRead(ctx context.Context, reader engine.Conn, tables []change.TableName) error {
+	if err := reader.(*conn).beginSnapshot(ctx, "START TRANSACTION"); err != nil || len(tables) == 0 {
+		return err
+	}
+	opens := engine.Map(tables, func(t change.TableName) string { return "(SELECT 1 FROM " + m.Quote(t.Name) + " LIMIT 0)" })
+	_, err := engine.Rows(ctx, reader, strings.Join(opens, " UNION ALL "))
+	return err
+}
+
+// cutPatience is how many seconds a cut waits for other cuts and plans.
+const cutPatience = 10
+
+func (m mysql) BeginCut(ctx context.Context, reader engine.Conn, second func() (engine.Conn, error), tables []change.TableName) (engine.Cutting, error) {
+	writer, err := second()
+	if err == nil {
+		err = writer.Begin(ctx, engine.Write)
+	}
+	if err != nil {
+		return nil, err
+	}
+	held, err := getLock(ctx, writer, m.cutLock(), cutPatience)
+	if err != nil {
+		return nil, err
+	}
+	if !held {
+		return nil, change.Transient(errors.New("another tidemark is changing the source's tracking, or cutting a version"))
+	}
+	return cutting{reader, writer}, m.BeginRead(ctx, reader, tables)
+}
+
+type cutting struct{ reader, writer engine.Conn }
+
+func (c cutting) Writer() engine.Conn { return c.writer }
+
+// stampBatch is the most log rows that one statement stamps.
+const stampBatch = 10_000
+
+// Mark stamps the rows that the reader sees. A range would also take in rows that
+// have been committed since.
+func (c cutting) Mark(ctx context.Context, version change.Version, logs []engine.Log) (string, error) {
+	for _, log := range logs {
+		statement := fmt.Sprintf("UPDATE %s SET l.version = %d", listed(log), version)
+		for after, more := int64(0), true; more; {
+			seqs, last, err := pick(ctx, c.reader, log, fmt.Sprintf("version IS NULL AND seq > %d", after), stampBatch)
+			if err == nil && last != 0 {
+				_, err = c.writer.Exec(ctx, statement, seqs)
+			}
+			if err != nil {
+				return "", err
+			}
+			after, more = last, last != 0
+		}
+	}
+	return "", nil
+}
+
+// pick returns some log rows' numbers as a JSON array, and the highest, without locking any.
+func pick(ctx context.Context, conn engine.Conn, log engine.Log, where string, limit int) (seqs change.Value, last int64, err error) {
+	row, err := engine.First(ctx, conn, fmt.Sprintf(`SELECT CONCAT('[', GROUP_CONCAT(seq), ']'), max(seq)
+FROM (SELECT seq FROM %s FORCE INDEX (version) WHERE %s ORDER BY version, seq LIMIT %d) picked`, logName(log), where, limit))
+	if err != nil {
+		return seqs, 0, err
+	}
+	return row[0], row[1].Int(), nil
+}
+
+// listed joins the log l to the numbers in an argument. Given a plain list, the
+// server may scan the log, and wait for the rows of open transactions.
+func listed(log engine.Log) string {
+	return fmt.Sprintf(`JSON_TABLE(?, '$[*]' COLUMNS (seq bigint PATH '$')) j
+STRAIGHT_JOIN %s l FORCE INDEX (PRIMARY) ON l.seq = j.seq`, logName(log))
+}
+
+func (c cutting) Commit(ctx context.Context) error { return c.writer.Commit(ctx) }
+
+func (mysql) Probe(ctx context.Context, reader engine.Conn, logs []engine.Log, _ engine.Cut) (map[int]engine.LogOp, error) {
+	// A confirmation alone must be stamped too.
+	return probe(ctx, reader, logs, fmt.Sprintf("SELECT GREATEST(max(op), %d) FROM %%s WHERE version IS NULL", engine.LogInsert))
+}
+
+func (mysql) Peek(ctx context.Context, reader engine.Conn, logs []engine.Log, _ engine.Cut) (bool, error) {
+	found, err := probe(ctx, reader, logs, "SELECT 1 FROM %s WHERE version IS NULL LIMIT 1")
+	return len(found) > 0, err
+}
+
+// probe runs a query, in which %s is the log, for each log.
+func probe(ctx context.Context, reader engine.Conn, logs []engine.Log, query string) (map[int]engine.LogOp, error) {
+	probes := engine.Map(logs, func(log engine.Log) string {
+		return fmt.Sprintf("SELECT %d, (%s)", log.ID, fmt.Sprintf(query, logName(log)+" FORCE INDEX (version)"))
+	})
+	return engine.ProbeRows(ctx, reader, strings.Join(probes, "\nUNION ALL "))
+}
+
+// Pulse looks at the logs, as the server has no cheap count of its commits. It
+// looks at the cuts afterwards, since another reader may have stamped the rows.
+func (m mysql) Pulse(ctx context.Context, conn engine.Conn) (string, error) {
+	rows, err := engine.Rows(ctx, conn, "SELECT id FROM "+m.Registry(engine.RegistryTables))
+	var written bool
+	if len(rows) > 0 {
+		written, err = m.Peek(ctx, conn, engine.Map(rows, func(row change.Row) engine.Log { return engine.Log{ID: int(row[0].Int())} }), engine.Cut{})
+	}
+	if written || hasNumber(err, errNoTable) {
+		return rand.Text(), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	version, err := engine.Scalar(ctx, conn, "SELECT max(version) FROM "+m.Registry(engine.RegistryCuts))
+	return version.String(), err
+}

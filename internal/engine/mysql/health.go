@@ -1,0 +1,171 @@
+package mysql
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// signature is what the catalog keeps of changes that fire no trigger.
+type signature struct {
+	// Storage is InnoDB's ids for the table and its partitions.
+	Storage string `json:"storage"`
+	// Created is when the triggers with this Stamp were.
+	Stamp   string         `json:"stamp"`
+	Created string         `json:"created"`
+	Columns []signedColumn `json:"columns"`
+}
+
+type signedColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// inspection is all that the catalog says of some logs.
+type inspection struct {
+	tables   schema
+	keys     foreignKeys
+	storage  map[string]string
+	triggers []change.Row
+}
+
+const selectTriggers = `SELECT trigger_name, CONCAT(action_timing, ' ', event_manipulation), event_object_table, action_statement, CAST(created AS CHAR)
+FROM information_schema.triggers WHERE trigger_schema = database() ORDER BY trigger_name`
+
+func (m mysql) Inspect(ctx context.Context, reader engine.Conn, logs []engine.Log) (_ []engine.Health, err error) {
+	var found inspection
+	var names []change.TableName
+	for _, log := range logs {
+		names = append(names, log.Table, change.TableName{Name: logName(log)})
+	}
+	if found.tables, err = m.readTables(ctx, reader, names); err != nil {
+		return nil, err
+	}
+	if found.keys, err = readForeignKeys(ctx, reader); err != nil {
+		return nil, err
+	}
+	if found.storage, err = m.readStorage(ctx, reader, logs); err != nil {
+		return nil, err
+	}
+	if found.triggers, err = engine.Rows(ctx, reader, selectTriggers); err != nil {
+		return nil, err
+	}
+	healths := engine.Map(logs, found.health)
+	for i, health := range healths {
+		if health.Broken != "" || health.LogGone {
+			if err := m.checkSight(ctx, reader, logs[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return healths, nil
+}
+
+// checkSight tells what a user may not see from what is gone, which would be
+// recorded as a gap for every reader.
+func (m mysql) checkSight(ctx context.Context, conn engine.Conn, log engine.Log) error {
+	for _, table := range []string{log.Table.Name, logName(log)} {
+		if _, err := conn.Exec(ctx, "SELECT 1 FROM "+m.Quote(table)+" LIMIT 0"); hasNumber(err, deniedErrors...) {
+			return m.lacking(ctx, conn, fmt.Sprintf("read table %q", table), "SELECT ON "+m.oneTable(table))
+		}
+	}
+	if _, err := conn.Exec(ctx, "SHOW CREATE TRIGGER "+triggerPrefix(log)+"insert"); hasNumber(err, deniedErrors...) {
+		return m.lacking(ctx, conn, "see the triggers", "TRIGGER ON "+m.everyTable())
+	}
+	return nil
+}
+
+func (found inspection) health(log engine.Log) engine.Health {
+	health, table := engine.Health{LogGone: found.tables[logName(log)] == nil}, found.tables[log.Table.Name]
+	if table == nil {
+		health.Broken = "the table was dropped or renamed"
+		return health
+	}
+	signed := signature{Storage: found.storage[log.Table.Name], Stamp: engine.Hash(log.Stamp),
+		Columns: engine.Map(table.Columns, func(c change.Column) signedColumn { return signedColumn{c.Name, c.Type.Native} })}
+	var own []trigger
+	for _, row := range found.triggers {
+		if strings.HasPrefix(row[0].Text(), triggerPrefix(log)) && ownName.MatchString(row[0].Text()) {
+			own = append(own, trigger{row[0].Text(), row[1].Text(), row[2].Text(), row[3].Text()})
+			signed.Created = engine.Hash(signed.Created, row[4].Text())
+		}
+	}
+	cascades, unfollowed := found.keys.cascadesInto(log.Table.Name)
+	switch installed := stampOf(log); {
+	case own == nil:
+		health.Broken = "its triggers are missing, as after the table is rebuilt"
+	case digestTriggers(own) != installed.triggers:
+		health.Broken = "a trigger was dropped or altered, or its table was renamed"
+	case unfollowed != "" || digestCascades(cascades) != installed.cascades:
+		health.Broken = "the foreign keys that cascade into it have changed"
+	case signed.Storage == "":
+		health.Broken = "InnoDB does not list the table, so a TRUNCATE would go unseen"
+	}
+	encoded, _ := json.Marshal(signed)
+	health.Signature = string(encoded)
+	return health
+}
+
+var partition = regexp.MustCompile(`#[Pp]#.*`)
+
+// readStorage returns, by table, ids that a TRUNCATE changes. InnoDB knows tables
+// by their file names.
+func (m mysql) readStorage(ctx context.Context, conn engine.Conn, logs []engine.Log) (map[string]string, error) {
+	view, encode := "innodb_tables", "?"
+	if m.isMariaDB.Load() {
+		view, encode = "innodb_sys_tables", asBytes("CONVERT(? USING filename)")
+	}
+	names := append(engine.Map(logs, func(log engine.Log) change.Value { return change.Text(log.Table.Name) }), change.Text(m.database))
+	files, err := engine.First(ctx, conn, "SELECT "+engine.List(slices.Repeat([]string{encode}, len(names))), names...)
+	if err != nil {
+		return nil, err
+	}
+	folder, ids := files[len(logs)].Text()+"/", map[string]string{}
+	err = conn.Query(ctx, "SELECT name, table_id FROM information_schema."+view+" WHERE LOCATE(?, name) = 1 ORDER BY table_id",
+		[]change.Value{change.Text(folder)}, func(row change.Row) error {
+			file := strings.ToLower(partition.ReplaceAllString(row[0].Text(), ""))
+			ids[file] = engine.Hash(ids[file], row[1].String())
+			return nil
+		})
+	if hasNumber(err, deniedErrors...) {
+		return nil, m.lacking(ctx, conn, "see whether a table was truncated", "PROCESS ON *.*")
+	}
+	storage := map[string]string{}
+	for i, log := range logs {
+		storage[log.Table.Name] = ids[strings.ToLower(folder+files[i].Text())]
+	}
+	return storage, err
+}
+
+func (mysql) Drift(before, after string) ([]engine.Drift, error) {
+	was, is, err := engine.DecodeSignatures[signature](before, after)
+	var drifts []engine.Drift
+	switch {
+	case err != nil:
+		return nil, err
+	case was.Storage != is.Storage:
+		drifts = append(drifts, engine.Drift{Cause: "it was truncated, rebuilt or restored, or its partitions changed"})
+	case was.Stamp == is.Stamp && was.Created != is.Created:
+		drifts = append(drifts, engine.Drift{Cause: "a trigger was dropped for a time"})
+	}
+	// A column that was dropped and added again has moved past one that followed it.
+	latest := len(is.Columns)
+	for _, column := range slices.Backward(was.Columns) {
+		at := slices.IndexFunc(is.Columns, func(c signedColumn) bool { return c.Name == column.Name })
+		switch {
+		case at < 0:
+			drifts = append(drifts, engine.ColumnDropped(column.Name))
+		case is.Columns[at] != column || at > latest:
+			drifts = append(drifts, engine.ColumnChanged(column.Name))
+		default:
+			latest = at
+		}
+	}
+	return drifts, nil
+}

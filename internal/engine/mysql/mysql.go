@@ -1,0 +1,94 @@
+// Package mysql is the engine of MySQL and MariaDB.
+package mysql
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	client "github.com/go-sql-driver/mysql"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+const engineName = "mysql"
+
+// mysql implements every part of the engine for one database.
+type mysql struct {
+	connector driver.Connector
+	database  string
+	// isMariaDB is known from the first connection on.
+	isMariaDB *atomic.Bool
+}
+
+// New returns the database at a mysql:// URL.
+func New(address string) (*engine.Database, error) {
+	config, err := parseAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	connector, err := client.NewConnector(config)
+	if err != nil {
+		return nil, change.Invalidf("not a valid MySQL URL: %w", err)
+	}
+	m := mysql{connector, config.DBName, new(atomic.Bool)}
+	shown := fmt.Sprintf("mysql://%s@%s/%s", config.User, config.Addr, config.DBName)
+	return &engine.Database{Address: shown, User: config.User, Connect: m.connect, Dialect: m, Capture: m, Loader: m}, nil
+}
+
+// sqlMode refuses a value that would be cut, and takes any that a source may
+// hold: zero dates, and 0 in an AUTO_INCREMENT column. Triggers keep the mode
+// that they were created in.
+const sqlMode = "sql_mode = 'STRICT_ALL_TABLES,ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"
+
+const (
+	allRows = "sql_select_limit = 18446744073709551615"
+	patient = "lock_wait_timeout = 60"
+)
+
+// settings undo whatever the server's defaults could do to a result. Sorting
+// looks at no more than max_sort_length bytes of a key.
+const settings = "SET " + sqlMode + ", " + allRows + ", " + patient + `, time_zone = '+00:00', autocommit = 1, completion_type = 0,
+explicit_defaults_for_timestamp = 1, sql_safe_updates = 0, sql_big_selects = 1, sql_auto_is_null = 0, lc_messages = 'en_US',
+default_storage_engine = InnoDB, default_tmp_storage_engine = InnoDB, max_sort_length = 8192, sort_buffer_size = 8388608,
+group_concat_max_len = 1073741824, net_write_timeout = 86400, wait_timeout = 604800`
+
+const readCommitted = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED"
+
+func (m mysql) connect(ctx context.Context) (engine.Conn, error) {
+	c, err := m.dial(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var about change.Row
+	if err = engine.ExecAll(ctx, c, []string{settings, readCommitted}); err == nil {
+		about, err = engine.First(ctx, c, "SELECT version(), CAST(connection_id() AS SIGNED)")
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	m.isMariaDB.Store(strings.Contains(about[0].Text(), "MariaDB"))
+	c.id = about[1].Int()
+	return c, nil
+}
+
+func (m mysql) dial(ctx context.Context) (*conn, error) {
+	bounded, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	opened, err := m.connector.Connect(bounded)
+	if err == nil {
+		return &conn{mysql: m, session: opened.(session)}, nil
+	}
+	if _, refused := errors.AsType[*client.MySQLError](err); refused || ctx.Err() != nil {
+		return nil, classify(ctx, err)
+	}
+	if isTLSRefusal(err) {
+		return nil, fmt.Errorf("%w; check ssl-mode and ssl-ca in the URL", err)
+	}
+	return nil, fmt.Errorf("%s; %w", err.Error(), change.ErrUnreachable)
+}

@@ -1,0 +1,99 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// account quotes USER or USER@HOST.
+func (m mysql) account(role string) string {
+	at := strings.LastIndex(role, "@")
+	if at < 0 {
+		role, at = role+"@%", len(role)
+	}
+	return m.Quote(role[:at]) + "@" + m.Quote(role[at+1:])
+}
+
+// everyTable names the database in a GRANT, where _ and % match other characters.
+func (m mysql) everyTable() string {
+	return m.Quote(strings.NewReplacer("_", `\_`, "%", `\%`).Replace(m.database)) + ".*"
+}
+
+func (m mysql) oneTable(name string) string { return m.Quote(m.database) + "." + m.Quote(name) }
+
+func (m mysql) grants(role string, rights ...string) []string {
+	return engine.Map(rights, func(right string) string { return "GRANT " + right + " TO " + m.account(role) })
+}
+
+// lacking returns the error of a missing right, with the statement that gives it.
+func (m mysql) lacking(ctx context.Context, conn engine.Conn, purpose, right string) error {
+	user, err := engine.Scalar(ctx, conn, "SELECT current_user()")
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("user %s may not %s; fix: %s; %w", user.Text(), purpose, m.grants(user.Text(), right)[0], engine.ErrDenied)
+}
+
+// SourceGrants includes TRIGGER, without which the server hides triggers and
+// foreign keys, and PROCESS, without which it hides a TRUNCATE.
+func (m mysql) SourceGrants(role string, tables []change.TableName, logs []engine.Log) []string {
+	rights := []string{"PROCESS ON *.*", "TRIGGER, CREATE TEMPORARY TABLES ON " + m.everyTable()}
+	for _, table := range tables {
+		rights = append(rights, "SELECT ON "+m.oneTable(table.Name))
+	}
+	for _, name := range registryTables {
+		rights = append(rights, "SELECT, INSERT, UPDATE, DELETE ON "+m.oneTable(m.Registry(name)))
+	}
+	for _, log := range logs {
+		rights = append(rights, "SELECT, UPDATE, DELETE ON "+m.oneTable(logName(log)))
+	}
+	return m.grants(role, rights...)
+}
+
+const targetRights = "SELECT, INSERT, UPDATE, DELETE ON "
+
+func (m mysql) TargetGrants(role string, tables []change.TableName) []string {
+	rights := engine.Map(tables, func(table change.TableName) string { return targetRights + m.oneTable(table.Name) })
+	return m.grants(role, append(rights, "CREATE TEMPORARY TABLES ON "+m.everyTable())...)
+}
+
+// MissingRights has the server prepare statements that it never runs: the catalog
+// does not show the rights that come from a role.
+func (m mysql) MissingRights(ctx context.Context, c engine.Conn, names []change.TableName) ([]string, error) {
+	tables, err := m.readTables(ctx, c, names)
+	if err != nil {
+		return nil, err
+	}
+	user, err := engine.Scalar(ctx, c, "SELECT current_user()")
+	var missing []string
+	try := func(purpose, right string, statements ...string) {
+		for _, sql := range statements {
+			prepared, refusal := c.(*conn).session.PrepareContext(ctx, sql)
+			if refusal == nil {
+				_ = prepared.Close()
+			} else if hasNumber(refusal, deniedErrors...) {
+				missing = append(missing, fmt.Sprintf("user %s may not %s; fix: %s", user.Text(), purpose, m.grants(user.Text(), right)[0]))
+				return
+			}
+		}
+	}
+	for _, name := range names {
+		quoted, table := m.Quote(name.Name), tables[name.Name]
+		if table == nil || table.Columns == nil {
+			try(fmt.Sprintf("create table %q", name), "CREATE, "+targetRights+m.oneTable(name.Name), "CREATE TABLE "+quoted+" (c int)")
+			continue
+		}
+		column := m.Quote(table.Columns[0].Name)
+		try(fmt.Sprintf("read and write table %q", name), targetRights+m.oneTable(name.Name), "DELETE FROM "+quoted,
+			fmt.Sprintf("UPDATE %s SET %s = %[2]s", quoted, column), fmt.Sprintf("INSERT INTO %s (%s) VALUES (NULL)", quoted, column))
+		if table.View == "" && strings.Contains(table.Untrackable, "InnoDB") {
+			missing = append(missing, fmt.Sprintf("table %q has no transactions, so a run that stops would leave it half written; fix: ALTER TABLE %s ENGINE = InnoDB", name, quoted))
+		}
+	}
+	try("create temporary tables", "CREATE TEMPORARY TABLES ON "+m.everyTable(), "CREATE TEMPORARY TABLE "+change.Prefix+"trial (c int)")
+	return missing, err
+}
