@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/engine/mysql"
 	"github.com/tidemark/tidemark/internal/engine/postgres"
 	"github.com/tidemark/tidemark/internal/engine/sqlite"
 )
@@ -23,7 +24,7 @@ const (
 )
 
 // The message does not repeat the address, which may hold a password.
-var errAddress = errors.New("not a database address; write sqlite:PATH or postgres://USER@HOST/DATABASE")
+var errAddress = errors.New("not a database address; write sqlite:PATH, postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE")
 
 // openDatabase chooses an engine by an address. Paths are relative to dir.
 func openDatabase(address config.Text, dir string, use purpose) (db *engine.Database, err error) {
@@ -31,6 +32,8 @@ func openDatabase(address config.Text, dir string, use purpose) (db *engine.Data
 		return sqlite.New(path, [...]sqlite.Missing{asSource: sqlite.Refuse, asTarget: sqlite.Create, asPreview: sqlite.ReadAsEmpty}[use]), nil
 	}
 	switch scheme, rest := splitScheme(address); scheme {
+	case "mysql", "mariadb":
+		db, err = mysql.New("mysql:" + rest)
 	case "postgres", "postgresql":
 		db, err = postgres.New("postgres:" + rest)
 	default:

@@ -106,6 +106,10 @@ func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry, pr
 	next := r.latest.Version + 1
 	for i, table := range r.tables {
 		before := encode(table.state)
+		if len(table.state.Started) == 0 && !table.logGone {
+			// What a new log holds so far belongs to its first cut, not to the next.
+			found.written = append(found.written, table)
+		}
 		if err := table.observe(t.db, healths[i], operations[table.ID], next); err != nil {
 			return found, err
 		}

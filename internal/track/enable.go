@@ -115,8 +115,17 @@ func (t *Tracker) Plan(ctx context.Context, goal Goal) (Plan, error) {
 	return t.plan(ctx, conn, goal)
 }
 
-// Apply reaches a goal, all of it or none, and returns what that took.
+// Apply reaches a goal, and returns what that took. It does all or nothing or,
+// where DDL commits, all or nothing for each table.
 func (t *Tracker) Apply(ctx context.Context, goal Goal) (Plan, error) {
+	plan, err := t.apply(ctx, goal)
+	if err != nil && plan.Statements != nil {
+		t.tidy(ctx)
+	}
+	return plan, err
+}
+
+func (t *Tracker) apply(ctx context.Context, goal Goal) (Plan, error) {
 	plan, err := t.Plan(ctx, goal)
 	if err != nil || plan.Statements == nil {
 		return plan, err
@@ -145,6 +154,8 @@ func (t *Tracker) plan(ctx context.Context, conn engine.Conn, goal Goal) (Plan, 
 			return Plan{}, err
 		}
 	}
-	err = goal(ctx, p)
+	if err = p.sweep(ctx); err == nil {
+		err = goal(ctx, p)
+	}
 	return p.plan, err
 }

@@ -41,7 +41,7 @@ func (s *staged) surplus(ctx context.Context, r region) (string, error) {
 	if s.stage == "" {
 		return "", nil
 	}
-	digests, err := s.in.tx.stageAs(ctx, s.digest("t")+" AS d", s.quoted()+" t")
+	digests, err := s.in.tx.stageAs(ctx, s.digest("t")+" AS d", s.quoted()+" t", []change.Column{{Name: "d"}})
 	if err != nil {
 		return "", err
 	}

@@ -76,12 +76,17 @@ func (x *tx) isMoot(in *intake) bool {
 
 // stage creates a staging table for some columns of a table.
 func (x *tx) stage(ctx context.Context, b *binding, columns []change.Column) (string, error) {
-	return x.stageAs(ctx, engine.List(b.of("t", columns)), b.quoted()+" t")
+	return x.stageAs(ctx, engine.List(b.of("t", columns)), b.quoted()+" t", b.key())
 }
 
-func (x *tx) stageAs(ctx context.Context, list, from string) (string, error) {
+func (x *tx) stageAs(ctx context.Context, list, from string, key []change.Column) (stage string, err error) {
 	x.created++
-	stage, err := x.db.Stage(ctx, x.conn, fmt.Sprintf("%sstage_%d", change.Prefix, x.created), list, from)
+	name := fmt.Sprintf("%sstage_%d", change.Prefix, x.created)
+	if indexer, ok := x.db.Loader.(engine.IndexedStager); ok {
+		stage, err = indexer.StageIndexed(ctx, x.conn, name, list, from, key)
+	} else {
+		stage, err = x.db.Stage(ctx, x.conn, name, list, from)
+	}
 	if err != nil {
 		return "", fmt.Errorf("create a staging table: %w", err)
 	}
