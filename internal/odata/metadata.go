@@ -58,7 +58,9 @@ func (s *Set) view() setView {
 		}
 	}
 	for _, child := range s.root.children {
-		view.Expandable = append(view.Expandable, child.property)
+		if part := s.Shape.Parts[child.part]; !part.UntrackedRows && part.UntrackedColumns == nil {
+			view.Expandable = append(view.Expandable, child.property)
+		}
 	}
 	return view
 }

@@ -34,10 +34,9 @@ type ViewPage struct {
 	Deleted, Excluded []change.Row
 	// Next is where the next page starts, and nil on the last.
 	Next *Cursor
-	// Size is the view's, or less where the records were too large for that.
-	Size int
 
-	bytes int
+	// size is the view's, or less where the records were too large for that.
+	size, bytes int
 }
 
 // Cursor is a place between two pages. The zero Cursor is the start.
@@ -58,11 +57,11 @@ func (s *Snapshot) Browse(ctx context.Context, view View, at Cursor) (*ViewPage,
 		}
 	}
 	return s.fitPage(view, func(page *ViewPage) error {
-		if err := s.collect(ctx, b, page, 0, b.Matching(b.Range(at.After, nil), view.Filter, page.Size+1)); err != nil {
+		if err := s.collect(ctx, b, page, 0, b.Matching(b.Range(at.After, nil), view.Filter, page.size+1)); err != nil {
 			return err
 		}
-		if roots := page.Parts[0]; len(roots) > page.Size {
-			page.Parts[0], page.Next = roots[:page.Size], &Cursor{After: roots[page.Size-1].Pick(view.Stream.Parts[0].Key)}
+		if roots := page.Parts[0]; len(roots) > page.size {
+			page.Parts[0], page.Next = roots[:page.size], &Cursor{After: roots[page.size-1].Pick(view.Stream.Parts[0].Key)}
 		}
 		return s.complete(ctx, view, page)
 	})
@@ -94,7 +93,7 @@ func (s *Snapshot) refuseNullKeys(ctx context.Context, view View) error {
 func (s *Snapshot) fitPage(view View, fill func(*ViewPage) error) (*ViewPage, error) {
 	size := min(view.Size, s.db.Traits().MaxKeyValues*9/10/max(len(view.Stream.Parts[0].Key), 1))
 	for ; ; size = max(size/4, 1) {
-		page := &ViewPage{Parts: make([][]change.Row, len(view.Stream.Parts)), Size: size}
+		page := &ViewPage{Parts: make([][]change.Row, len(view.Stream.Parts)), size: size}
 		if err := fill(page); !errors.Is(err, errTooLarge) {
 			return page, err
 		}
@@ -105,7 +104,7 @@ func (s *Snapshot) fitPage(view View, fill func(*ViewPage) error) (*ViewPage, er
 func (s *Snapshot) collect(ctx context.Context, b query.Builder, page *ViewPage, part int, rows query.Statement) error {
 	distinct := newKeyCheck(b.Entity, part)
 	return s.query(ctx, rows, func(row change.Row) error {
-		if page.bytes += row.Size(); page.bytes > ViewBytes && page.Size > 1 {
+		if page.bytes += row.Size(); page.bytes > ViewBytes && page.size > 1 {
 			return errTooLarge
 		}
 		page.Parts[part] = append(page.Parts[part], row)

@@ -34,7 +34,7 @@ func (s *Snapshot) Delta(ctx context.Context, view View, period Period, at Curso
 		return nil, err
 	}
 	page, err := s.fitPage(view, func(page *ViewPage) error {
-		end := pageEnd(ranked, page.Size)
+		end := pageEnd(ranked, page.size)
 		keys := engine.Map(ranked[:end], func(row change.Row) change.Row { return row[1:] })
 		if end < len(ranked) {
 			page.Next = &Cursor{After: keys[end-1], Passed: at.Passed + end}
