@@ -1,0 +1,213 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// rowGroupBytes bounds the rows that a writer holds, by [change.Row.Size].
+const rowGroupBytes = 32 << 20
+
+// Parquet is the typed [Encoding]. Each child is a list of groups.
+type Parquet struct{}
+
+// Extension implements [Encoding].
+func (Parquet) Extension() string { return "parquet" }
+
+// parquetPart places a part among a file's leaf columns: its own fields from
+// first on, then those of its children, up to end.
+type parquetPart struct {
+	*Layout
+	// depth counts the lists around the part. It is the repetition level of a
+	// further row, and the definition level of a NULL.
+	depth      int
+	first, end int
+	fields     []parquetType
+	children   []*parquetPart
+}
+
+// orderedGroup keeps its fields in the order added; a [parquet.Group] sorts them.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g *orderedGroup) Fields() []parquet.Field { return g.fields }
+
+func (g *orderedGroup) add(name string, node parquet.Node) {
+	g.Group[name], g.fields = node, append(g.fields, parquet.Group{name: node}.Fields()...)
+}
+
+func newParquetSchema(l *Layout) (*parquet.Schema, *parquetPart) {
+	group := &orderedGroup{Group: parquet.Group{}}
+	group.add(OpName, parquet.Encoded(parquet.String(), &parquet.RLEDictionary))
+	group.add(VersionName, parquet.Int(64))
+	root := newParquetPart(l, group, 0, len(group.fields))
+	return parquet.NewSchema("record", group), root
+}
+
+func newParquetPart(l *Layout, group *orderedGroup, depth, first int) *parquetPart {
+	p := &parquetPart{Layout: l, depth: depth, first: first}
+	for _, column := range l.Columns[l.Inherited:] {
+		field := parquetTypeOf(column.Type)
+		p.fields = append(p.fields, field)
+		group.add(column.Name, parquet.Optional(field.node))
+	}
+	p.end = first + len(p.fields)
+	for _, below := range l.Children {
+		element := &orderedGroup{Group: parquet.Group{}}
+		child := newParquetPart(below, element, depth+1, p.end)
+		p.children, p.end = append(p.children, child), child.end
+		group.add(below.Child, parquet.List(element))
+	}
+	return p
+}
+
+type parquetEncoder struct {
+	writer  *parquet.Writer
+	root    *parquetPart
+	version change.Version
+	// columns holds one record's values, and row the same in a line.
+	columns [][]parquet.Value
+	row     parquet.Row
+	held    int
+}
+
+// NewEncoder implements [Encoding].
+func (Parquet) NewEncoder(w io.Writer, l *Layout, version change.Version) Encoder {
+	schema, root := newParquetSchema(l)
+	// Version 1 pages and plain values are what every reader knows.
+	writer := parquet.NewWriter(w, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.PageBufferSize(64<<10))
+	return &parquetEncoder{writer: writer, root: root, version: version, columns: make([][]parquet.Value, root.end)}
+}
+
+func (e *parquetEncoder) Encode(op change.Op, r *Record) error {
+	e.add(0, parquet.ByteArrayValue([]byte(op)), 0, 0)
+	e.add(1, parquet.Int64Value(int64(e.version)), 0, 0)
+	if err := e.shred(e.root, r, 0); err != nil {
+		return err
+	}
+	e.row = e.row[:0]
+	for i, values := range e.columns {
+		e.row, e.columns[i] = append(e.row, values...), values[:0]
+	}
+	if _, err := e.writer.WriteRows([]parquet.Row{e.row}); err != nil || e.held < rowGroupBytes {
+		return err
+	}
+	e.held = 0
+	return e.writer.Flush()
+}
+
+func (e *parquetEncoder) add(column int, v parquet.Value, repetition, definition int) {
+	e.columns[column] = append(e.columns[column], v.Level(repetition, definition, column))
+}
+
+func (e *parquetEncoder) shred(p *parquetPart, r *Record, repetition int) error {
+	e.held += r.Row.Size()
+	for i, v := range r.Row[p.Inherited:] {
+		if v.IsNull() {
+			e.add(p.first+i, parquet.NullValue(), repetition, p.depth)
+			continue
+		}
+		value, err := p.fields[i].encode(v)
+		if err != nil {
+			return p.blame(p.Inherited+i, fmt.Errorf("%s does not fit Parquet's %s: %w; mend the value, or cast it in a computed field",
+				v, p.fields[i].node.Type(), err))
+		}
+		e.add(p.first+i, value, repetition, p.depth+1)
+	}
+	for i, child := range p.children {
+		if r.Children == nil || r.Children[i] == nil {
+			for column := child.first; column < child.end; column++ {
+				e.add(column, parquet.NullValue(), repetition, p.depth)
+			}
+			continue
+		}
+		level := repetition
+		for _, row := range r.Children[i] {
+			if err := e.shred(child, row, level); err != nil {
+				return err
+			}
+			level = child.depth
+		}
+	}
+	return nil
+}
+
+func (e *parquetEncoder) Close() error { return e.writer.Close() }
+
+// Decode implements [Encoding].
+func (Parquet) Decode(r *io.SectionReader, l *Layout, visit func(change.Op, *Record) error) error {
+	file, err := parquet.OpenFile(r, r.Size(), parquet.SkipPageIndex(true))
+	if err != nil {
+		return err
+	}
+	schema, root := newParquetSchema(l)
+	if !slices.EqualFunc(schema.Columns(), file.Schema().Columns(), slices.Equal) || !parquet.EqualNodes(schema, file.Schema()) {
+		return errOtherColumns
+	}
+	for _, group := range file.RowGroups() {
+		if err := root.decodeGroup(group, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parquetPart) decodeGroup(group parquet.RowGroup, visit func(change.Op, *Record) error) error {
+	reader := group.Rows()
+	defer reader.Close()
+	rows, columns := make([]parquet.Row, 64), make([][]parquet.Value, p.end)
+	for {
+		n, readErr := reader.ReadRows(rows)
+		for _, row := range rows[:n] {
+			row.Range(func(column int, values []parquet.Value) bool {
+				columns[column] = values
+				return true
+			})
+			op, err := parseOp(columns[0][0].String())
+			if err == nil {
+				err = visit(op, p.assemble(columns))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if errors.Is(readErr, io.EOF) {
+			return nil
+		} else if readErr != nil {
+			return readErr
+		}
+	}
+}
+
+// assemble takes one row of the part from the front of the columns.
+func (p *parquetPart) assemble(columns [][]parquet.Value) *Record {
+	r := p.newRecord()
+	for i, field := range p.fields {
+		if v := columns[p.first+i][0]; !v.IsNull() {
+			r.Row[p.Inherited+i] = field.decode(v)
+		}
+		columns[p.first+i] = columns[p.first+i][1:]
+	}
+	for i, child := range p.children {
+		if columns[child.first][0].DefinitionLevel() < child.depth {
+			for column := child.first; column < child.end; column++ {
+				columns[column] = columns[column][1:]
+			}
+			continue
+		}
+		for more := true; more; {
+			r.Children[i] = append(r.Children[i], child.assemble(columns))
+			more = len(columns[child.first]) > 0 && columns[child.first][0].RepetitionLevel() == child.depth
+		}
+	}
+	return r
+}

@@ -1,0 +1,145 @@
+package format
+
+import (
+	"errors"
+	"math/big"
+	"strings"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// Most readers turn a decimal of more digits into a float. One declared without
+// a size gets them all, with defaultScale after the point.
+const (
+	maxPrecision = 38
+	defaultScale = 18
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+var errOutOfRange = errors.New("it is out of range")
+
+// parquetType is how a column is stored. Its functions take no NULL, and encode never rounds.
+type parquetType struct {
+	node   parquet.Node
+	encode func(change.Value) (parquet.Value, error)
+	decode func(parquet.Value) change.Value
+}
+
+// after first converts each value from one type to another.
+func (p parquetType) after(from, to change.Type) parquetType {
+	encode := p.encode
+	p.encode = func(v change.Value) (parquet.Value, error) {
+		v, err := change.Convert(v, from, to)
+		if err != nil {
+			return parquet.Value{}, err
+		}
+		return encode(v)
+	}
+	return p
+}
+
+func parquetTypeOf(from change.Type) parquetType {
+	to := change.Type{Kind: from.Kind}
+	switch from.Kind {
+	case change.KindBool:
+		return parquetType{parquet.Leaf(parquet.BooleanType),
+			func(v change.Value) (parquet.Value, error) { return parquet.BooleanValue(v.Int() == 1), nil },
+			func(v parquet.Value) change.Value { return change.Int(int64(v.Byte())) }}.after(from, to)
+	case change.KindInteger:
+		return parquetType{parquet.Int(64),
+			func(v change.Value) (parquet.Value, error) { return parquet.Int64Value(v.Int()), nil },
+			func(v parquet.Value) change.Value { return change.Int(v.Int64()) }}.after(from, to)
+	case change.KindFloat:
+		return parquetType{parquet.Leaf(parquet.DoubleType),
+			func(v change.Value) (parquet.Value, error) { return parquet.DoubleValue(v.Float()), nil },
+			func(v parquet.Value) change.Value { return change.Float(v.Double()) }}.after(from, to)
+	case change.KindBinary:
+		return parquetBytes(parquet.Leaf(parquet.ByteArrayType), change.Bytes).after(from, to)
+	case change.KindDate:
+		return parquetDate.after(from, to)
+	case change.KindTime, change.KindTimestamp, change.KindInstant:
+		return parquetTemporal(from)
+	case change.KindDecimal:
+		if to.Size, to.Scale = maxPrecision, defaultScale; from.Size != 0 {
+			to.Scale = max(from.Scale, 0)
+			to.Size = max(from.Size-from.Scale, 0) + to.Scale
+		}
+		if to.Size <= maxPrecision {
+			return parquetDecimal(to.Size, to.Scale).after(from, to)
+		}
+	default:
+	}
+	return parquetBytes(parquet.String(), change.Text).after(from, change.Type{Kind: change.KindText})
+}
+
+func parquetBytes(node parquet.Node, value func(string) change.Value) parquetType {
+	return parquetType{node,
+		func(v change.Value) (parquet.Value, error) { return parquet.ByteArrayValue([]byte(v.Text())), nil },
+		func(v parquet.Value) change.Value { return value(string(v.ByteArray())) }}
+}
+
+var parquetDate = parquetType{parquet.Date(),
+	func(v change.Value) (parquet.Value, error) {
+		t, err := time.Parse(change.DateLayout, v.Text())
+		return parquet.Int32Value(int32(t.Unix() / secondsPerDay)), err
+	},
+	func(v parquet.Value) change.Value {
+		return change.Text(time.Unix(int64(v.Int32())*secondsPerDay, 0).UTC().Format(change.DateLayout))
+	}}
+
+// parquetTemporal counts microseconds, which reach any year, unless the type declares finer seconds.
+func parquetTemporal(from change.Type) parquetType {
+	unit, to, count, at := parquet.Microsecond, change.Type{Kind: from.Kind, Scale: 6}, time.Time.UnixMicro, time.UnixMicro
+	if from.Scale > to.Scale && !from.Loose {
+		unit, to.Scale, count, at = parquet.Nanosecond, 9, time.Time.UnixNano, func(n int64) time.Time { return time.Unix(0, n) }
+	}
+	node, layout, day := parquet.TimestampAdjusted(unit, false), change.TimestampLayout, ""
+	switch from.Kind {
+	case change.KindInstant:
+		node, layout = parquet.TimestampAdjusted(unit, true), change.InstantLayout
+	case change.KindTime:
+		node, day = parquet.TimeAdjusted(unit, false), "1970-01-01 "
+	default:
+	}
+	return parquetType{node,
+		func(v change.Value) (parquet.Value, error) {
+			t, err := time.Parse(layout, day+v.Text())
+			if err != nil || !at(count(t)).Equal(t) {
+				return parquet.Value{}, errOutOfRange
+			}
+			return parquet.Int64Value(count(t)), nil
+		},
+		func(v parquet.Value) change.Value {
+			return change.Text(at(v.Int64()).UTC().Format(layout)[len(day):])
+		}}.after(from, to)
+}
+
+// parquetDecimal stores the digits as a big-endian two's complement of the fewest bytes.
+func parquetDecimal(precision, scale int) parquetType {
+	power := func(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
+	length, unit := power(precision).BitLen()/8+1, power(scale)
+	modulus := new(big.Int).Lsh(big.NewInt(1), uint(8*length))
+	return parquetType{parquet.Decimal(scale, precision, parquet.FixedLenByteArrayType(length)),
+		func(v change.Value) (parquet.Value, error) {
+			whole, fraction, _ := strings.Cut(v.Text(), ".")
+			n, finite := new(big.Int).SetString(whole+(fraction + strings.Repeat("0", scale))[:scale], 10)
+			if !finite {
+				return parquet.Value{}, errOutOfRange
+			}
+			if n.Sign() < 0 {
+				n.Add(n, modulus)
+			}
+			return parquet.FixedLenByteArrayValue(n.FillBytes(make([]byte, length))), nil
+		},
+		func(v parquet.Value) change.Value {
+			n := new(big.Int).SetBytes(v.ByteArray())
+			if n.BitLen() == 8*length {
+				n.Sub(n, modulus)
+			}
+			return change.Text(new(big.Rat).SetFrac(n, unit).FloatString(scale))
+		}}
+}

@@ -1,0 +1,126 @@
+package file
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/format"
+)
+
+// batch is a [change.Writer] into one file for each of a stream's sheets. It
+// creates them when the first record comes.
+type batch struct {
+	encoding format.Encoding
+	sheets   []sheet
+	place    func(sheet) string
+	version  change.Version
+	outputs  []*output
+}
+
+// output is a file that is being written.
+type output struct {
+	*format.Assembler
+	layout  *format.Layout
+	file    *os.File
+	encoder format.Encoder
+	sum     hash.Hash
+	records int64
+}
+
+func (b *batch) create() error {
+	for _, s := range b.sheets[len(b.outputs):] {
+		file, err := os.Create(b.place(s))
+		if err != nil {
+			return err
+		}
+		o := &output{layout: s.layout, file: file, sum: sha256.New()}
+		o.Assembler, o.encoder = format.NewAssembler(s.shape, o.deliver), b.encoding.NewEncoder(io.MultiWriter(file, o.sum), s.layout, b.version)
+		b.outputs = append(b.outputs, o)
+		afterStep()
+	}
+	return nil
+}
+
+func (b *batch) Write(ctx context.Context, part int, rows []change.Row) error {
+	if err := b.create(); err != nil {
+		return err
+	}
+	if len(b.sheets) > 1 {
+		return b.outputs[part].Write(ctx, 0, rows)
+	}
+	return b.outputs[0].Write(ctx, part, rows)
+}
+
+func (b *batch) Delete(ctx context.Context, keys []change.Row) error {
+	if err := b.create(); err != nil {
+		return err
+	}
+	return b.outputs[0].Delete(ctx, keys)
+}
+
+// EndPage concerns only the first file: any others are flat, and hold nothing back.
+func (b *batch) EndPage(ctx context.Context) error {
+	if b.outputs == nil {
+		return nil
+	}
+	return b.outputs[0].EndPage(ctx)
+}
+
+// deliver writes the deletes first. A reader that ignores case then ends up
+// with the record whose key went from "ab" to "AB".
+func (o *output) deliver(_ context.Context, records []*format.Record, deleted []change.Row) error {
+	for _, key := range deleted {
+		row := make(change.Row, len(o.layout.Columns))
+		for i, position := range o.layout.Key {
+			row[position] = key[i]
+		}
+		if err := o.encode(change.OpDelete, &format.Record{Row: row}); err != nil {
+			return err
+		}
+	}
+	for _, r := range records {
+		if err := o.encode(change.OpUpsert, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *output) encode(op change.Op, r *format.Record) error {
+	o.records++
+	err := o.encoder.Encode(op, r)
+	if _, isIO := errors.AsType[*os.PathError](err); err == nil || isIO {
+		return err
+	}
+	if o.layout.Key == nil {
+		return fmt.Errorf("row (%s): %w", change.DescribeKey(o.layout.Columns, r.Row), err)
+	}
+	return fmt.Errorf("record (%s): %w", change.DescribeKey(o.layout.KeyColumns(), r.Row.Pick(o.layout.Key)), err)
+}
+
+// close ends the files, which may be empty, and makes them durable.
+func (b *batch) close() error {
+	if err := b.create(); err != nil {
+		return err
+	}
+	for _, o := range b.outputs {
+		if err := errors.Join(o.encoder.Close(), o.file.Sync(), o.file.Close()); err != nil {
+			return err
+		}
+		afterStep()
+	}
+	return nil
+}
+
+// abandon lets go of any file that is still open.
+func (b *batch) abandon() {
+	for _, o := range b.outputs {
+		_ = o.file.Close()
+	}
+}
