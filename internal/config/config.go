@@ -132,7 +132,10 @@ type Export struct {
 	Deletes   Deletes
 	FailOnGap bool
 	Atomic    bool
-	Every     Every
+	// Format is empty unless given. It and Spreadsheet are for files.
+	Format      Format
+	Spreadsheet bool
+	Every       Every
 }
 
 // Exported is an entity of an export, and the table it goes into if that is

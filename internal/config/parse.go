@@ -111,6 +111,8 @@ func (r *reader) exports(n *yaml.Node) []Export {
 			}),
 			set("on_gap", &export.FailOnGap, func(n *yaml.Node) bool { return r.choice(n, "resync", "fail") == "fail" }),
 			set("atomic", &export.Atomic, r.flag),
+			set("format", &export.Format, r.fileFormat),
+			set("spreadsheet", &export.Spreadsheet, r.flag),
 			set("every", &export.Every, r.every),
 		)
 		if export.To.Value == "" {

@@ -159,6 +159,7 @@ func (p *pass) commit(ctx context.Context, deliveries ...delivery) (culprit chan
 	intakes, checkpoints := make([]Intake, len(deliveries)), make([]change.Checkpoint, len(deliveries))
 	for i, d := range deliveries {
 		if intakes[i], err = tx.Open(ctx, d.stream, d.method); err == nil {
+			intakes[i].Advance(p.snapshot.Checkpoint(d.stream))
 			checkpoints[i], err = d.fill(intakes[i])
 		}
 		if err != nil {

@@ -71,6 +71,9 @@ func identify(address config.Text) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if path, isFolder := folderPath(address, dir); isFolder {
+		return "file:" + filepath.Clean(path), nil
+	}
 	db, err := openDatabase(address, dir, asPreview)
 	if err != nil {
 		return "", err

@@ -22,6 +22,7 @@ var initTemplate = template.Must(template.New("init").Funcs(template.FuncMap{"ya
 // Draft is a first configuration.
 type Draft struct {
 	Source, Target string
+	ToFiles        bool
 	// Secrets lists the environment variables that stand for passwords.
 	Secrets   []string
 	Tables    []DraftTable
@@ -54,6 +55,7 @@ func NewDraft(ctx context.Context, source, target, dir string) (*Draft, error) {
 			return nil, err
 		}
 		d.Target = d.address(target, "TARGET", dir)
+		_, d.ToFiles = folderPath(config.Text{Value: target}, "")
 	}
 	for _, table := range entity.BaseTables(p.catalog) {
 		drafted := DraftTable{Name: p.label(table.Name)}
@@ -72,11 +74,12 @@ func NewDraft(ctx context.Context, source, target, dir string) (*Draft, error) {
 
 // address returns an address as YAML: a path relative to dir, and no password.
 func (d *Draft) address(address, role, dir string) string {
-	if path, isFile := sqlitePath(config.Text{Value: address}, ""); isFile && !filepath.IsAbs(path) {
+	scheme, rest := splitScheme(config.Text{Value: address})
+	if path := localPath(rest, ""); (scheme == "sqlite" || scheme == "file") && !filepath.IsAbs(path) {
 		from, _ := filepath.Abs(dir)
 		to, _ := filepath.Abs(path)
 		if relative, err := filepath.Rel(from, to); err == nil {
-			address = "sqlite:" + filepath.ToSlash(relative)
+			address = scheme + ":" + filepath.ToSlash(relative)
 		}
 	}
 	name := "TIDEMARK_" + role + "_PASSWORD"

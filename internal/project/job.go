@@ -128,6 +128,12 @@ func (p *Project) newJob(spec config.Export, only []string, use purpose) (*job, 
 }
 
 func (p *Project) openTarget(spec config.Export, into map[string]change.TableName, use purpose) (export.Target, error) {
+	if dir, isFolder := folderPath(spec.To, p.file.Dir); isFolder {
+		return p.openFolder(spec, dir, into)
+	}
+	if spec.Format != "" || spec.Spreadsheet {
+		return nil, spec.To.At.Errorf("`format:` and `spreadsheet:` are for files; remove them, or write `to: file:DIR`")
+	}
 	if p.isSourceFile(spec.To) {
 		return nil, spec.To.At.Errorf("the target is the source's own file, where a run would hold up the application; name another file")
 	}
