@@ -1,0 +1,105 @@
+package history
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// Query picks entries. What is left zero picks all.
+type Query struct {
+	// Key picks every record that has had it, under all of that record's keys.
+	Key          change.Row
+	Fields       []string
+	User         string
+	Since, Until time.Time
+}
+
+// Columns returns the names of all that the book has ever logged.
+func (b *Book) Columns() (names []string) {
+	for _, layout := range slices.Backward(b.Layouts) {
+		for _, column := range slices.Concat(layout.Key, layout.Fields) {
+			if !slices.Contains(names, column.Name) {
+				names = append(names, column.Name)
+			}
+		}
+	}
+	return names
+}
+
+// Wants reports whether a query asks for a field.
+func (q Query) Wants(field string) bool {
+	return len(q.Fields) == 0 || slices.Contains(q.Fields, field)
+}
+
+func (q Query) picks(e Entry) bool {
+	if e.Op == OpGap {
+		return (e.Gap.Field == "" || q.Wants(e.Gap.Field)) && overlaps(e.Gap.From, e.Gap.Until, q.Since, q.Until)
+	}
+	return (q.User == "" || e.User.Text() == q.User) && !e.At.Before(q.Since) && (q.Until.IsZero() || !e.At.After(q.Until)) &&
+		(len(q.Fields) == 0 || slices.ContainsFunc(e.Changed(), func(edit Edit) bool { return q.Wants(edit.Name) }))
+}
+
+// Timeline passes on, in order, the entries that a query picks and every gap
+// that may hide one. The connection must be in the snapshot that read the book.
+func (s Store) Timeline(ctx context.Context, book *Book, q Query, visit func(Entry) error) error {
+	pick := func(e Entry) error {
+		if !q.picks(e) {
+			return nil
+		}
+		return visit(e)
+	}
+	find := s.scan
+	if q.Key != nil {
+		find = s.lookUp
+	}
+	err := find(ctx, book, q, pick)
+	for _, gap := range book.Open {
+		if err == nil {
+			err = pick(GapEntry(book.Through, gap))
+		}
+	}
+	return err
+}
+
+func (s Store) lookUp(ctx context.Context, book *Book, q Query, visit func(Entry) error) error {
+	f := s.follow(book)
+	numbers, err := f.lives(ctx, q.Key)
+	if err != nil {
+		return err
+	}
+	gaps, err := f.under(ctx, book.digest(nil, nil))
+	if err != nil {
+		return err
+	}
+	return f.read(ctx, slices.Sorted(slices.Values(slices.AppendSeq(numbersOf(gaps), maps.Keys(numbers)))), visit)
+}
+
+// scan leaves to the source as much of a query as its columns can answer.
+func (s Store) scan(ctx context.Context, book *Book, q Query, visit func(Entry) error) error {
+	where, args := "book = ?", change.Row{book.id()}
+	if !q.Since.IsZero() {
+		where, args = engine.All(where, "logged_at >= ?"), append(args, micros(q.Since))
+	}
+	if !q.Until.IsZero() {
+		where, args = engine.All(where, "(logged_at <= ? OR op = 'gap')"), append(args, micros(q.Until))
+	}
+	if q.User != "" {
+		where, args = engine.All(where, "(actor = ? OR op = 'gap')"), append(args, change.Text(q.User))
+	}
+	return s.entries(ctx, book, where, args, visit)
+}
+
+func (s Store) entries(ctx context.Context, book *Book, where string, args change.Row, visit func(Entry) error) error {
+	return s.Conn.Query(ctx, s.sql(selectEntries+" WHERE "+where+" ORDER BY entry"), args, func(row change.Row) error {
+		e, err := book.decode(row)
+		if err != nil {
+			return err
+		}
+		return visit(e)
+	})
+}
