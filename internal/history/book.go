@@ -133,6 +133,17 @@ func (b *Book) Adopt(l Layout, now time.Time) bool {
 	return true
 }
 
+// Disabled is the cause of the gap that follows `disable`.
+const Disabled = "its history was disabled"
+
+// Disable makes a book, in memory, that of a table whose changes are no longer copied.
+func (b *Book) Disable() {
+	for i := range b.Open {
+		b.Open[i].Until = b.Copied
+	}
+	b.Open = append(b.Open, Gap{Cause: Disabled, From: b.Copied})
+}
+
 // encode writes a book, which holds nothing that JSON cannot.
 func (b *Book) encode() string {
 	data, _ := json.Marshal(b)

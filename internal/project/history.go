@@ -75,9 +75,10 @@ func (p *Project) History(ctx context.Context, table string, q HistoryQuery, vis
 			if gaps > 0 {
 				p.Log.Warn(fmt.Sprintf("the history of table %q has %d gap(s), in which changes were not logged", label, gaps))
 			}
-			if i := slices.IndexFunc(book.Open, func(g history.Gap) bool {
-				return g.Cause != track.Disabled && (g.Field == "" || query.Wants(g.Field))
-			}); err == nil && i >= 0 {
+			asked := func(g history.Gap) bool {
+				return g.Until.IsZero() && g.Cause != history.Disabled && (g.Field == "" || query.Wants(g.Field))
+			}
+			if i := slices.IndexFunc(book.Open, asked); err == nil && i >= 0 {
 				return openGap(label, book.Open[i])
 			}
 			return final(started, err)
@@ -169,8 +170,8 @@ func (p *Project) withBook(ctx context.Context, table string, work func(history.
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(copied.Logged, book.Table) {
-		book.Open = append(book.Open, history.Gap{Cause: track.Disabled, From: book.Copied})
+	if _, logged := copied.Logged[book.Table]; !logged {
+		book.Disable()
 	}
 	return work(store, book)
 }
@@ -210,20 +211,31 @@ func (s *syncer) keepHistory(ctx context.Context) (failures []error) {
 	}
 	s.versions = append(s.versions, copied.Version)
 	for _, e := range s.entities {
-		if e.History != nil && !slices.Contains(copied.Logged, e.Root.Table.Name) {
+		switch layout, logged := copied.Logged[e.Root.Table.Name]; {
+		case e.History == nil:
+		case !logged:
 			failures = append(failures, fmt.Errorf("the history of table %q is not being logged; %w", e.Name, track.ErrNotEnabled))
+		default:
+			if missing := slices.DeleteFunc(slices.Clone(e.History.Fields), layout.Has); len(missing) > 0 {
+				s.warnOnce(fmt.Sprintf("the history of table %q does not log %s yet; run `tidemark enable`", e.Name, change.QuoteAll(missing)))
+			}
 		}
 	}
 	for _, gap := range copied.Gaps {
-		label := s.label(gap.Table)
-		if message := fmt.Sprintf("gap in the history of table %q: %s", label, gap.Gap); gap.Until.IsZero() && s.once {
+		if label := s.label(gap.Table); gap.Until.IsZero() && s.once {
 			failures = append(failures, openGap(label, gap.Gap))
-		} else if !s.warned[message] {
-			s.warned[message] = true
-			s.Log.Warn(message)
+		} else {
+			s.warnOnce(fmt.Sprintf("gap in the history of table %q: %s", label, gap.Gap))
 		}
 	}
 	return failures
+}
+
+func (s *syncer) warnOnce(message string) {
+	if !s.warned[message] {
+		s.warned[message] = true
+		s.Log.Warn(message)
+	}
 }
 
 // historyGrants returns what a role that only syncs needs on the history.

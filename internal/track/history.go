@@ -87,8 +87,8 @@ func DropHistory() Goal {
 type Copied struct {
 	// Version is how far the histories now reach.
 	Version change.Version
-	// Logged lists the tables whose history is being kept.
-	Logged []change.TableName
+	// Logged holds what is being logged of each table whose history is kept.
+	Logged map[change.TableName]history.Layout
 	// Gaps holds those that are new, and those that last.
 	Gaps []TableGap
 }
@@ -102,6 +102,29 @@ type TableGap struct {
 // KeepHistory cuts a version, and copies what is new in the logs into the
 // history of each table that has one, whichever configuration asked for it.
 func (t *Tracker) KeepHistory(ctx context.Context) (Copied, error) { return t.keepHistory(ctx, false) }
+
+// copyBeforePrune leaves the caller's snapshot as the last one: its readers have seen no later.
+func (t *Tracker) copyBeforePrune(ctx context.Context) (err error) {
+	if last := t.last; last.keepsHistory() {
+		_, err = t.KeepHistory(ctx)
+		t.last = last
+	}
+	return err
+}
+
+// copyBeforePlan copies twice: the first copy may take long, and what is
+// written after the last goes with a log that the plan removes.
+func (t *Tracker) copyBeforePlan(ctx context.Context) error {
+	_, err := t.KeepHistory(ctx)
+	if err == nil {
+		_, err = t.keepHistory(ctx, true)
+	}
+	if errors.Is(err, ErrNotEnabled) {
+		// The history's own tables are gone, which only a plan can mend.
+		return nil
+	}
+	return err
+}
 
 // keepHistory with stamp records the time even in books that have nothing new.
 func (t *Tracker) keepHistory(ctx context.Context, stamp bool) (Copied, error) {
@@ -126,13 +149,13 @@ func (t *Tracker) copyHistories(ctx context.Context, stamp bool) (copied Copied,
 	}
 	copies, err := s.readHistories(ctx, start, stamp)
 	s.Close()
-	copied.Version = s.Version()
+	copied.Version, copied.Logged = s.Version(), map[change.TableName]history.Layout{}
 	for _, c := range copies {
 		if err == nil {
 			err = c.write(ctx, t)
 		}
 		c.rows.close()
-		copied.Logged = append(copied.Logged, c.table.Table)
+		copied.Logged[c.table.Table] = c.book.Layout()
 		for _, gap := range slices.Concat(c.truncations, c.ended, c.next.Open) {
 			copied.Gaps = append(copied.Gaps, TableGap{c.table.Table, gap})
 		}

@@ -137,7 +137,7 @@ func (c *historyCopy) closeGaps(previous history.Layout, open []history.Gap, end
 		}
 	}
 	if c.since > c.book.Through && !covers(open, "") {
-		add("", cmp.Or(c.table.Replaces, Disabled), c.book.Copied)
+		add("", cmp.Or(c.table.Replaces, history.Disabled), c.book.Copied)
 	}
 	for _, f := range c.table.state.Floors {
 		concerns := f.Column == "" || previous.Has(f.Column)
@@ -154,9 +154,6 @@ func (c *historyCopy) closeGaps(previous history.Layout, open []history.Gap, end
 		}
 	}
 }
-
-// Disabled is the cause of the gap that follows `disable`.
-const Disabled = "its history was disabled"
 
 func (c *historyCopy) readRows(ctx context.Context, open []history.Gap) error {
 	t, layout := c.table, c.book.Layout()
