@@ -21,6 +21,9 @@ func (a *app) disable() *cobra.Command {
 			if options.Names = names; options.All && len(names) > 0 {
 				return change.Invalidf("--all takes no names; give one or the other")
 			}
+			if options.DropHistory && !options.All {
+				return change.Invalidf("--drop-history goes with --all")
+			}
 			if dryRun {
 				return a.printScript(p.DisableScript(ctx, options))
 			}
@@ -28,6 +31,7 @@ func (a *app) disable() *cobra.Command {
 		}),
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "print the DDL, and change nothing")
-	command.Flags().BoolVar(&options.All, "all", false, "remove every configuration's tracking, and tidemark's own tables")
+	command.Flags().BoolVar(&options.All, "all", false, "remove every configuration's tracking, and tidemark's own tables except the history")
+	command.Flags().BoolVar(&options.DropHistory, "drop-history", false, "with --all, delete the history of every table too")
 	return command
 }

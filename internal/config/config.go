@@ -69,6 +69,8 @@ type Table struct {
 	// AllColumns and Columns choose the columns whose updates `changes` names.
 	AllColumns bool
 	Columns    []Text
+	// History is nil for none.
+	History *History
 }
 
 // Entity is an entry of `entities:`.

@@ -83,6 +83,7 @@ func (r *reader) tables(n *yaml.Node) []Table {
 		table := Table{Name: name}
 		r.settings(settings,
 			set("key", &table.Key, r.texts),
+			set("history", &table.History, r.history),
 			set("number", &table.Number, r.positive),
 			setting{"columns", func(n *yaml.Node) {
 				if r.is(n, yaml.SequenceNode) {

@@ -33,6 +33,11 @@ type LogColumn struct {
 	// holds the column's values, and its bit in the mask. Zero is not at all.
 	Values int `json:"values,omitempty"`
 	Mask   int `json:"mask,omitempty"`
+	// Type is the column's own, as an audited log took its values.
+	Type change.Type `json:"type,omitzero"`
+	// Spare is set when only audited readers need the values. If the column stops
+	// fitting, triggers may go on without it, and say so with [LogPartial].
+	Spare bool `json:"spare,omitempty"`
 }
 
 // maskBits keeps each word of a mask positive in a signed 64-bit integer.
@@ -130,7 +135,10 @@ const (
 	LogDelete LogOp = 3
 	// LogCandidate is a row that a write may have removed without a trigger.
 	LogCandidate LogOp = 4
-	LogTruncate  LogOp = 8
+	// LogPartial is no change, and only [Cutter.Probe] returns it: it goes with a
+	// row that has NULL for a spare column that no longer fitted.
+	LogPartial  LogOp = 7
+	LogTruncate LogOp = 8
 	// LogUnreadable is a write whose trigger no longer fitted the table.
 	LogUnreadable LogOp = 9
 )
@@ -147,7 +155,7 @@ type Cut struct {
 // snapshot may be older than what was stored for To. The zero From is before the first cut.
 type Window struct {
 	Log Log
-	// Table is the tracked table as it is now.
+	// Table is the tracked table as it is now. It has no name if its rows cannot be relied on.
 	Table    change.Table
 	From, To Cut
 }

@@ -24,6 +24,8 @@ type Entity struct {
 	Reported []string
 	// Standalone is set for an entry of `tables:`.
 	Standalone bool
+	// History is nil unless one is kept of the root.
+	History *History
 
 	Shape *change.Shape
 	// Outputs says where the columns of each part of the shape come from.

@@ -55,6 +55,9 @@ func (r resolver) table(table change.TableName, spec config.Table) (*Entity, err
 		return nil, err
 	}
 	e.Into, e.Standalone = short, true
+	if e.History, err = e.Root.history(spec.History); err != nil {
+		return nil, err
+	}
 	if e.Reported, err = e.Root.columns(spec.Columns); spec.AllColumns {
 		e.Reported = change.Names(e.Root.Table.Columns)
 	}

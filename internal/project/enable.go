@@ -58,8 +58,8 @@ func (p *Project) enable(ctx context.Context) ([]Tracking, error) {
 	if err != nil {
 		return nil, fmt.Errorf("enable tracking on %s: %w", p.source.Address, err)
 	}
-	// The log counts from the first cut that sees it.
-	if _, err = p.cut(ctx); err == nil {
+	// The log counts from the first cut that sees it, and so does a history.
+	if _, err = p.tracker.KeepHistory(ctx); err == nil {
 		err = p.tracker.StartEvents(ctx, p.file.Owner, started)
 	}
 	return p.tracking(plan), err
@@ -76,8 +76,9 @@ func (p *Project) logEnabled(steps []Tracking) {
 type DisableOptions struct {
 	// Names lists entities, tables and exports. None means the whole configuration.
 	Names []string
-	// All removes every configuration's tracking, and tidemark's own tables.
-	All bool
+	// All removes every configuration's tracking, and tidemark's own tables
+	// except the history. DropHistory, with All, removes that too.
+	All, DropHistory bool
 }
 
 // Disable removes the tracking that nothing else needs.
@@ -95,6 +96,9 @@ func (p *Project) Disable(ctx context.Context, options DisableOptions) (steps []
 func (p *Project) disable(ctx context.Context, options DisableOptions, do func(context.Context, track.Goal) (track.Plan, error)) (track.Plan, error) {
 	if _, err := p.readCatalog(ctx); err != nil {
 		return track.Plan{}, err
+	}
+	if options.All && options.DropHistory {
+		return do(ctx, track.DropHistory())
 	}
 	if options.All {
 		return do(ctx, track.DisableAll())
@@ -122,7 +126,8 @@ func (p *Project) disable(ctx context.Context, options DisableOptions, do func(c
 	if names == nil && len(options.Names) > 0 {
 		return track.Plan{}, nil
 	}
-	return do(ctx, track.Disable(p.file.Owner, names, known))
+	histories := p.historyReaders(options.Names)
+	return do(ctx, track.Disable(p.file.Owner, append(names, histories...), append(known, histories...)))
 }
 
 // entitiesOnlyOf returns the entities that no other export sends.
@@ -147,6 +152,7 @@ func (p *Project) DisableScript(ctx context.Context, options DisableOptions) (sc
 	defer p.Close()
 	err = p.retry(ctx, func() error {
 		plan, err := p.disable(ctx, options, p.tracker.Plan)
+		p.warnOfUncopied(plan)
 		script = p.sourceScript(plan.Statements)
 		return err
 	})
@@ -167,7 +173,9 @@ func (p *Project) EnableScript(ctx context.Context, role string) (script string,
 		if err != nil {
 			return err
 		}
-		script = p.sourceScript(append(plan.Statements, p.source.SourceGrants(cmp.Or(role, p.source.User), p.tablesRead(), plan.Logs)...))
+		p.warnOfUncopied(plan)
+		syncs := cmp.Or(role, p.source.User)
+		script = p.sourceScript(slices.Concat(plan.Statements, p.source.SourceGrants(syncs, p.tablesRead(), plan.Logs), p.historyGrants(syncs)))
 		for _, j := range jobs {
 			script += p.targetScript(ctx, j, role)
 		}

@@ -80,6 +80,9 @@ func (p *Project) enableGoal(started *[]string) track.Goal {
 
 // selectJobs returns the selected exports, for looking at, and the selected events.
 func (p *Project) selectJobs(selection Selection) (exports []*job, events []event.Definition, err error) {
+	if len(selection.Exports)+len(p.file.Exports)+len(p.events) == 0 && p.file.KeepsHistory() {
+		return nil, nil, nil
+	}
 	var exportNames, eventNames []string
 	for _, name := range selection.Exports {
 		if len(p.events) == 0 {

@@ -145,7 +145,7 @@ func (s *syncer) round(ctx context.Context) (failures []error) {
 			return []error{ctx.Err()}
 		}
 	}
-	s.Full = false
+	s.Full, failures = false, append(failures, s.keepHistory(ctx)...)
 	if s.versions == nil {
 		return failures
 	}
@@ -212,10 +212,7 @@ func (s *syncer) runOptions(j *job) export.Options {
 	}
 	options.Committed = s.Committed
 	options.Warn = func(stream change.Stream, message string) {
-		if message = fmt.Sprintf("%s: %s: %s", name, stream, message); !s.warned[message] {
-			s.warned[message] = true
-			s.Log.Warn(message)
-		}
+		s.warnOnce(fmt.Sprintf("%s: %s: %s", name, stream, message))
 	}
 	if s.Start != nil {
 		options.Start = func(stream change.Stream, mode export.Mode, count func() (int64, error)) export.Progress {

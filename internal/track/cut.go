@@ -147,7 +147,9 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 	case engine.LogUnreadable:
 		s.Ruined = cmp.Or(s.Ruined, health.Broken, "a key or link column was renamed, dropped or retyped, so its triggers no longer fit")
 	case engine.LogTruncate:
-		s.raise(floor{"", version, "it was truncated"})
+		s.raise(floor{"", version, truncated})
+	case engine.LogPartial:
+		t.loseSpares()
 	}
 	if s.Broken != health.Broken {
 		s.raise(floor{"", version, cmp.Or(health.Broken, s.Broken)})
@@ -156,8 +158,11 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 	return nil
 }
 
+const truncated = "it was truncated"
+
+// raise keeps the last floor of each cause, newest first: a history records them all.
 func (s *state) raise(f floor) {
-	s.Floors = append(slices.DeleteFunc(s.Floors, func(old floor) bool { return old.Column == f.Column }), f)
+	s.Floors = slices.Insert(slices.DeleteFunc(s.Floors, func(old floor) bool { return old.Column == f.Column && old.Cause == f.Cause }), 0, f)
 }
 
 func (t *Tracker) store(ctx context.Context, cutting engine.Cutting, r *registry, found news) (err error) {

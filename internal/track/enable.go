@@ -39,7 +39,7 @@ func Enable(demand *Demand) Goal {
 				return err
 			}
 		}
-		return nil
+		return p.openBooks(ctx, demand)
 	}
 }
 
@@ -130,6 +130,11 @@ func (t *Tracker) apply(ctx context.Context, goal Goal) (Plan, error) {
 	if err != nil || plan.Statements == nil {
 		return plan, err
 	}
+	if plan.CopiesHistory {
+		if err := t.copyBeforePlan(ctx); err != nil {
+			return plan, err
+		}
+	}
 	return plan, engine.InTransaction(ctx, t.reader, func() error {
 		if err := engine.ExecAll(ctx, t.reader, t.db.Prelude()); err != nil {
 			return err
@@ -147,7 +152,7 @@ func (t *Tracker) plan(ctx context.Context, conn engine.Conn, goal Goal) (Plan, 
 	if err != nil {
 		return Plan{}, err
 	}
-	p := &planner{Tracker: t, conn: conn, registry: r, nextID: 1}
+	p := &planner{Tracker: t, conn: conn, registry: r, nextID: 1, plan: Plan{CopiesHistory: r.keepsHistory()}}
 	if r != nil && len(r.tables) > 0 {
 		p.nextID = r.tables[len(r.tables)-1].ID + 1
 		if _, err := t.advance(ctx, conn, r, true); err != nil {

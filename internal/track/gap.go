@@ -34,7 +34,7 @@ func (s *Snapshot) tracking(u usage) (*tracked, error) {
 		switch logged, _ := t.Column(column.Name); {
 		case logged.Values == 0:
 			return t, fmt.Errorf("the log of table %q does not hold column %q; %w", u.label, column.Name, ErrNotEnabled)
-		case logged.Stored != s.db.Stored(column):
+		case t.unfit(s.db, logged, u.table):
 			return t, &change.Gap{Table: u.label, Cause: engine.ColumnChanged(column.Name).Cause, Fix: reinstall}
 		}
 	}

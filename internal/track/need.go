@@ -22,6 +22,8 @@ type Need struct {
 	AllColumns bool `json:"all_columns,omitempty"`
 	// Audit asks for the time, user and context of each change.
 	Audit bool `json:"audit,omitempty"`
+	// History is set for the reader that is a table's history.
+	History *HistoryNeed `json:"history,omitempty"`
 	// Retention is how long it wants the log kept, in seconds.
 	Retention int64 `json:"retention"`
 }
@@ -38,6 +40,7 @@ type Demand struct {
 func NewDemand(owner string, retention time.Duration, entities []*entity.Entity) *Demand {
 	d := &Demand{Owner: owner, retention: retention, needs: map[change.TableName][]Need{}}
 	for _, e := range entities {
+		d.addHistory(e)
 		for n := range e.Nodes() {
 			if !n.Tracked {
 				continue

@@ -28,6 +28,8 @@ type Plan struct {
 	Steps      []Step
 	// Logs holds the logs that the plan leaves for the tables it is about.
 	Logs []engine.Log
+	// CopiesHistory is set when applying the plan first brings the history up to date.
+	CopiesHistory bool
 }
 
 // Step is what a plan does to one table.
@@ -54,6 +56,7 @@ func (p *planner) table(ctx context.Context, table change.Table, current *tracke
 	next := definition{Log: engine.Log{Table: table.Name}}
 	if current != nil {
 		step.Action, step.Lacking, next = ActionUpdated, "", current.definition
+		next.Columns = current.retireSpares(p.db, table)
 		if reason := cmp.Or(current.state.Ruined, current.state.Broken, p.retyped(current, table, needs)); reason != "" {
 			p.remove(current)
 			step.Action, step.Lacking = ActionReinstalled, reason
@@ -87,7 +90,7 @@ func (p *planner) table(ctx context.Context, table change.Table, current *tracke
 func (p *planner) retyped(current *tracked, table change.Table, needs []Need) string {
 	for _, logged := range current.Columns {
 		column, exists := table.Column(logged.Name)
-		if exists && logged.Stored != "" && logged.Stored != p.db.Stored(column) && wantsValues(table, needs, column.Name) {
+		if exists && !logged.Spare && logged.Stored != "" && logged.Stored != p.db.Stored(column) && wantsValues(table, needs, column.Name) {
 			return engine.ColumnChanged(column.Name).Cause
 		}
 	}
@@ -125,7 +128,10 @@ func (d *definition) fit(installer engine.Installer, table change.Table, needs [
 		logged.Values = since(logged.Values, exists && wantsValues(table, needs, logged.Name))
 		logged.Mask = since(logged.Mask, exists && wantsMask(logged.Name))
 		if logged.Values != 0 {
-			logged.Stored = installer.Stored(column)
+			logged.Stored, logged.Spare = installer.Stored(column), isSpare(table, needs, logged.Name)
+			if d.Audit != 0 {
+				logged.Type = column.Type
+			}
 		}
 	}
 }

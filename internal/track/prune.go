@@ -47,6 +47,9 @@ func (t *Tracker) PruneRoutinely(ctx context.Context, owner string, retention ti
 // Prune removes the changes that were cut longer ago than age, and the records
 // of their cuts. It follows a snapshot, and goes no further than that one's version.
 func (t *Tracker) Prune(ctx context.Context, age time.Duration) ([]Pruned, error) {
+	if err := t.copyBeforePrune(ctx); err != nil {
+		return nil, err
+	}
 	r, conn := t.last, t.reader
 	row, err := engine.First(ctx, conn, t.sql("SELECT version, token, mark FROM {cuts} WHERE cut_at <= ? AND version <= ? "+
 		"ORDER BY cut_at DESC, version DESC "+t.db.Page(0, 1)), change.Int(time.Now().Add(-age).UnixMilli()), version(r.latest.Version))

@@ -60,6 +60,8 @@ type state struct {
 	Broken string  `json:"broken,omitempty"`
 	Ruined string  `json:"ruined,omitempty"`
 	Floors []floor `json:"floors,omitempty"`
+	// Lost lists the slots of spare columns that the triggers have stopped logging.
+	Lost []int `json:"lost,omitempty"`
 }
 
 // floor is the version below which a table's log, or one column of it, has a gap.

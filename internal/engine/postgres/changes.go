@@ -29,7 +29,7 @@ func (p postgres) fields(w engine.Window) string {
 		fields = append(fields, "l."+word.Name)
 	}
 	for _, logged := range w.Log.Valued() {
-		if column, ok := w.Table.Column(logged.Name); ok {
+		if column, ok := w.Table.Column(logged.Name); ok && p.Stored(column) == logged.Stored {
 			for _, name := range []string{logged.Old(), logged.New()} {
 				fields = append(fields, p.Cast("l."+name, column)+" AS "+name)
 			}
@@ -44,12 +44,12 @@ func (p postgres) snapshot(cut engine.Cut) string {
 }
 
 func (p postgres) Changes(w engine.Window) string {
-	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s)",
-		p.fields(w), unseen(p.snapshot(w.From), p.snapshot(w.To)), inRange(w.Log), p.snapshot(w.To))
+	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s) AND l.op <> %d",
+		p.fields(w), unseen(p.snapshot(w.From), p.snapshot(w.To)), inRange(w.Log), p.snapshot(w.To), engine.LogPartial)
 }
 
 func (p postgres) Versioned(w engine.Window) string {
-	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s", p.fields(w), p.byCut(w))
+	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s AND l.op <> %d", p.fields(w), p.byCut(w), engine.LogPartial)
 }
 
 func (p postgres) Extent(w engine.Window) string {

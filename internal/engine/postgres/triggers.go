@@ -42,7 +42,9 @@ func (t trigger) body() string {
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.Column })),
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.To })))
 	}
-	branch("IF NOT "+t.guard(valued)+" THEN", engine.LogUnreadable)
+	essential, spares := splitSpares(valued)
+	branch("IF NOT "+t.guard(essential)+" THEN", engine.LogUnreadable)
+	body.WriteString(t.partial(essential, spares))
 	branch("ELSIF TG_OP = 'INSERT' THEN", engine.LogInsert, news)
 	if words := engine.Words(t.log.Columns); words != nil {
 		masked := slices.Concat(engine.Map(words, func(w engine.Word) []engine.LogColumn { return w.Columns })...)
@@ -76,6 +78,9 @@ END
 
 // guard names the table by its oid, which a rename keeps.
 func (t trigger) guard(columns []engine.LogColumn) string {
+	if len(columns) == 0 {
+		return "true"
+	}
 	var names, types []string
 	for _, logged := range columns {
 		column, _ := t.table.Column(logged.Name)

@@ -55,14 +55,18 @@ func (s sqlite) evicted(w engine.Window) string {
 	}
 	moved := fmt.Sprintf("op = %d AND %s", engine.LogUpdate, s.Differs(olds, news, nil))
 	inLog := engine.Map(names, func(name string) string { return "e." + name })
+	gone := "0"
+	if w.Table.Name.Name != "" {
+		gone = fmt.Sprintf("NOT EXISTS (SELECT 1 FROM %s t WHERE %s AND NOT %s)", s.Quote(w.Log.Table.Name), engine.Equal(current, inLog), s.Differs(current, inLog, nil))
+	}
 	return fmt.Sprintf(`WITH moves (seq, op, arrives, %[1]s) AS (
   SELECT seq, op, 0, %[2]s FROM %[4]s WHERE seq > %[5]d AND (op >= %[6]d OR %[8]s)
   UNION ALL
   SELECT seq, op, 1, %[3]s FROM %[4]s WHERE seq > %[5]d AND (op = %[7]d OR %[8]s))
 SELECT seq FROM (SELECT *, lead(arrives) OVER (PARTITION BY %[9]s ORDER BY seq) AS next FROM moves) e
-WHERE op = %[10]d AND coalesce(next, NOT EXISTS (SELECT 1 FROM %[11]s t WHERE %[12]s AND NOT %[13]s))`,
+WHERE op = %[10]d AND coalesce(next, %[11]s)`,
 		engine.List(names), engine.List(olds), engine.List(news), logName(w.Log), position(w.From), engine.LogDelete, engine.LogInsert,
-		moved, engine.List(bytewise), engine.LogCandidate, s.Quote(w.Log.Table.Name), engine.Equal(current, inLog), s.Differs(current, inLog, nil))
+		moved, engine.List(bytewise), engine.LogCandidate, gone)
 }
 
 func (sqlite) Prune(ctx context.Context, conn engine.Conn, log engine.Log, upTo engine.Cut, limit int) (int64, error) {
