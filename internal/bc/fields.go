@@ -17,8 +17,10 @@ type Field struct {
 
 // Fields is a table's fields, in the order of its columns.
 type Fields struct {
-	List     []Field
-	standard []field
+	List []Field
+	// ByPosition is set when the numbers are only the columns' positions.
+	ByPosition bool
+	standard   []field
 }
 
 // FieldsOf numbers the columns of a table. number is the table's, or 0 to go by its name.
@@ -44,6 +46,7 @@ func FieldsOf(table change.Table, number int) Fields {
 		genuine = genuine || f.Number == FieldSystemID || f.Number == 1
 		fields.List = append(fields.List, f)
 	}
+	fields.ByPosition = !genuine
 	for i := range fields.List {
 		if f := &fields.List[i]; !genuine && f.Number < FieldSystemID {
 			f.Number, f.Name, fields.standard = i+1, f.Column.Name, systemFields

@@ -16,16 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/console"
 	"github.com/tidemark/tidemark/internal/project"
-)
-
-// The exit codes.
-const (
-	exitFailed    = 1
-	exitUsage     = 2
-	exitGap       = 3
-	exitDifferent = 4
-	exitBusy      = 5
 )
 
 const about = `tidemark keeps other databases in step with a business database by sending only what changed.
@@ -69,7 +61,7 @@ func Main() int {
 
 // Run runs a command line, and returns its exit code.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{stdout: stdout, stderr: stderr, log: newLogger(stderr, false)}
+	a := &app{stdout: stdout, stderr: stderr, log: console.NewLogger(stderr, false)}
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -88,32 +80,16 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		if line = strings.TrimSpace(line); a.logFile != nil {
 			a.log.Error(line)
 		}
-		newLogger(stderr, false).Error(line)
+		console.NewLogger(stderr, false).Error(line)
 	}
-	return exitCode(err)
-}
-
-func exitCode(err error) int {
-	_, isGap := errors.AsType[*change.Gap](err)
-	switch {
-	case errors.Is(err, change.ErrInvalid):
-		return exitUsage
-	case isGap:
-		return exitGap
-	case errors.Is(err, project.ErrDifferent):
-		return exitDifferent
-	case errors.Is(err, change.ErrBusy):
-		return exitBusy
-	default:
-		return exitFailed
-	}
+	return console.ExitCode(err)
 }
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use: "tidemark", Short: "Keep databases in step by sending only what changed", Long: about,
 		Example: "  tidemark demo\n  tidemark sync --from sqlite:shop.db --to postgres://localhost/reports --enable",
-		Version: version(), SilenceUsage: true, SilenceErrors: true,
+		Version: console.Version(), SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: a.start,
 	}
 	root.SetOut(a.stdout)
@@ -137,7 +113,7 @@ func (a *app) start(*cobra.Command, []string) (err error) {
 	if a.logFile, err = os.OpenFile(a.logPath, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
 		return change.Invalidf("--log: %w", err)
 	}
-	a.log = newLogger(a.logFile, true)
+	a.log = console.NewLogger(a.logFile, true)
 	return nil
 }
 
@@ -169,11 +145,4 @@ func (a *app) say(format string, args ...any) {
 	if !a.json {
 		fmt.Fprintf(a.stdout, format+"\n", args...)
 	}
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/tidemark/tidemark/internal/console"
 )
 
 // alignedRows is how many rows a table holds back to line its columns up.
@@ -43,7 +45,7 @@ func (r *results[T]) add(result T) error {
 	}
 	var texts []string
 	for _, cell := range r.cells(result) {
-		texts = append(texts, printable(fmt.Sprint(cell)))
+		texts = append(texts, console.Printable(fmt.Sprint(cell)))
 	}
 	if _, err := fmt.Fprintln(r.table, strings.TrimRight(strings.Join(texts, "\t"), "\t")); err != nil || r.count%alignedRows != 0 {
 		return err

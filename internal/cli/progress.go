@@ -10,12 +10,13 @@ import (
 	"golang.org/x/term"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/console"
 	"github.com/tidemark/tidemark/internal/export"
 )
 
 // progress shows records moving: as a bar on a terminal, and otherwise as plain lines.
 func (a *app) progress(name string, stream change.Stream, mode export.Mode, count func() (int64, error)) export.Progress {
-	label := printable(fmt.Sprintf("%s: %s: %s", name, stream, mode))
+	label := console.Printable(fmt.Sprintf("%s: %s: %s", name, stream, mode))
 	screen, isFile := a.stderr.(*os.File)
 	if !isFile || a.logFile != nil || !term.IsTerminal(int(screen.Fd())) {
 		return &progressLines{log: a.log, label: label, start: time.Now(), shown: time.Now()}

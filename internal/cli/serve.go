@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/console"
 	"github.com/tidemark/tidemark/internal/server"
 )
 
@@ -48,7 +49,7 @@ func (a *app) serviceLogger() *slog.Logger {
 		to = a.logFile
 	}
 	if !a.json {
-		return newLogger(to, true)
+		return console.NewLogger(to, true)
 	}
 	return slog.New(slog.NewJSONHandler(to, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if _, isError := attr.Value.Any().(error); isError || attr.Value.Kind() == slog.KindString {

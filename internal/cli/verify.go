@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidemark/tidemark/internal/console"
 	"github.com/tidemark/tidemark/internal/project"
 )
 
@@ -41,7 +42,7 @@ func (a *app) compare(ctx context.Context, p *project.Project, selection project
 			if s.Columns != nil {
 				sample += " in " + list(s.Columns)
 			}
-			samples = append(samples, printable(sample))
+			samples = append(samples, console.Printable(sample))
 		}
 		return out.add(v)
 	})

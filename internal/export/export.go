@@ -111,8 +111,8 @@ type Intake interface {
 	change.Writer
 	// Keep takes the keys that a sweep leaves.
 	Keep(ctx context.Context, keys []change.Row) error
-	// Advance sets the checkpoint to commit. It is called before the first
-	// record, to tell their version, and again after the last.
+	// Advance sets the checkpoint to commit; without it, the old one stays. A run
+	// calls it before the first record, to tell their version, and after the last.
 	Advance(to change.Checkpoint)
 	// Tallies counts, after the commit, what happened to each part.
 	Tallies() []Tally

@@ -71,12 +71,13 @@ func (p *pass) whole(ctx context.Context, s step) delivery {
 	return delivery{s, method, func(intake Intake) (change.Checkpoint, error) {
 		progress := p.progress(ctx, s, s.mode)
 		defer progress.Done()
-		err := pipe(ctx, intake, progress, func(w change.Writer) error { return scanAll(ctx, p.snapshot, s.stream, w) })
+		err := pipe(ctx, intake, progress, func(w change.Writer) error { return ScanAll(ctx, p.snapshot, s.stream, w) })
 		return p.snapshot.Checkpoint(s.stream), err
 	}}
 }
 
-func scanAll(ctx context.Context, snapshot Snapshot, stream change.Stream, w change.Writer) error {
+// ScanAll writes every record of a stream.
+func ScanAll(ctx context.Context, snapshot Snapshot, stream change.Stream, w change.Writer) error {
 	position, err := snapshot.Scan(ctx, stream, nil, w)
 	for position != nil && err == nil {
 		position, err = snapshot.Scan(ctx, stream, position, w)

@@ -131,7 +131,7 @@ func verify(ctx context.Context, snapshot Snapshot, comparison Comparison, strea
 		verdict.Caveat = s.why()
 	}
 	records := func(to change.Writer) error {
-		return pipe(ctx, to, unwatched{}, func(w change.Writer) error { return scanAll(ctx, snapshot, stream, w) })
+		return pipe(ctx, to, unwatched{}, func(w change.Writer) error { return ScanAll(ctx, snapshot, stream, w) })
 	}
 	verdict.Tables, err = comparison.Compare(ctx, stream, records, func(skip func(change.Row) error) error {
 		if !s.active {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/bc"
 	"github.com/tidemark/tidemark/internal/change"
 )
 
@@ -179,7 +180,7 @@ func (s *stream) readDeletions(ctx context.Context, latest *latest) (err error) 
 	}
 	asked := ""
 	query := LogQuery{Table: s.number, Since: s.from.Log.At.Add(-*s.settings.Overlap), Deletions: true}
-	return s.log().Entries(ctx, query, func(entry Entry) error {
+	return s.log().Entries(ctx, query, func(entry bc.Entry) error {
 		// A deletion has an entry for each of its fields.
 		if s.unsure = s.unsure || entry.SystemID == ""; entry.SystemID == "" || entry.SystemID == asked {
 			return nil

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/bc"
 	"github.com/tidemark/tidemark/internal/change"
 )
 
@@ -94,24 +95,10 @@ type LogQuery struct {
 	Filter string
 }
 
-// Entry is one field of one change.
-type Entry struct {
-	Number int64
-	At     time.Time
-	User   string
-	Op     change.Op
-	// SystemID is empty where Business Central logged none.
-	SystemID    string
-	PrimaryKey  string
-	FieldNumber int
-	Field       string
-	Old, New    string
-}
-
 var operations = map[string]change.Op{"Insertion": change.OpInsert, "Modification": change.OpUpdate, "Deletion": change.OpDelete}
 
 // Entries visits entries in order of their numbers, which is not that of their commits.
-func (l *Log) Entries(ctx context.Context, q LogQuery, visit func(Entry) error) error {
+func (l *Log) Entries(ctx context.Context, q LogQuery, visit func(bc.Entry) error) error {
 	filter := "tableNo eq " + strconv.Itoa(q.Table)
 	if !q.Since.IsZero() {
 		filter += " and dateAndTime ge " + moment(q.Since)
@@ -123,7 +110,7 @@ func (l *Log) Entries(ctx context.Context, q LogQuery, visit func(Entry) error) 
 		filter += " and " + q.Filter
 	}
 	return l.client.each(ctx, l.link(l.base, "$filter", filter), func(item object) error {
-		entry := Entry{User: item.text("userId"), Op: operations[item.text("typeOfChange")], PrimaryKey: item.text("primaryKey"),
+		entry := bc.Entry{User: item.text("userId"), Op: operations[item.text("typeOfChange")], PrimaryKey: item.text("primaryKey"),
 			SystemID: strings.ToLower(item.text("changedRecordSystemId")), Field: item.text("fieldCaption"), Old: item.text("oldValue"), New: item.text("newValue")}
 		var err error
 		entry.FieldNumber, _ = strconv.Atoi(item.text("fieldNo"))

@@ -61,6 +61,15 @@ type Pace struct {
 
 // Load reads a configuration file.
 func Load(path string) (*Project, error) {
+	file, err := ReadConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	return New(file)
+}
+
+// ReadConfig reads a configuration file, and opens nothing that it names.
+func ReadConfig(path string) (*config.File, error) {
 	data, err := readFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, change.Invalidf("%s does not exist; write one with `tidemark init SOURCE`, or name another with -c", path)
@@ -76,10 +85,7 @@ func Load(path string) (*Project, error) {
 			file.Owner, err = filepath.Abs(file.Owner)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return New(file)
+	return file, err
 }
 
 func readFile(path string) ([]byte, error) {

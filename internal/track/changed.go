@@ -16,19 +16,26 @@ const keyPage = 10_000
 // found no gap, and deletes those that are gone. During a load it leaves out
 // the keys that the load has yet to reach.
 func (s *Snapshot) Changed(ctx context.Context, stream change.Stream, from change.Checkpoint, w change.Writer) error {
-	b := s.builder(stream)
 	return s.changedKeys(ctx, stream, from, false, func(keys []change.Row, _ [][]string) error {
-		present := keySet{}
-		if err := s.readPage(ctx, b, b.Keys(keys), w, func(row change.Row) { present.add(row.Pick(stream.Parts[0].Key)) }); err != nil {
+		return s.writeKeys(ctx, stream, keys, keySet{}, w)
+	})
+}
+
+// writeKeys writes a page of records, adds their keys to present, and deletes the other keys.
+func (s *Snapshot) writeKeys(ctx context.Context, stream change.Stream, keys []change.Row, present keySet, w change.Writer) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	b := s.builder(stream)
+	if err := s.readPage(ctx, b, b.Keys(keys), w, func(row change.Row) { present.add(row.Pick(stream.Parts[0].Key)) }); err != nil {
+		return err
+	}
+	if gone := slices.DeleteFunc(keys, present.has); len(gone) > 0 {
+		if err := w.Delete(ctx, gone); err != nil {
 			return err
 		}
-		if gone := slices.DeleteFunc(keys, present.has); len(gone) > 0 {
-			if err := w.Delete(ctx, gone); err != nil {
-				return err
-			}
-		}
-		return w.EndPage(ctx)
-	})
+	}
+	return w.EndPage(ctx)
 }
 
 // Pending passes on what Changed would write, and why.

@@ -70,6 +70,13 @@ func (t *Target) definition(ctx context.Context, stream change.Stream, survey fu
 	return statements, incomplete, nil
 }
 
+// Definition returns the statements that create the table of a surveyed shape's root.
+func Definition(db *engine.Database, name change.TableName, shape *change.Shape) []string {
+	b := &binding{Target: New(db, Options{}), shape: shape, part: shape.Parts[0], name: name}
+	b.bind(change.Table{}, false)
+	return b.create(b.part)
+}
+
 func (t *Target) createCheckpoints() []string {
 	columns := slices.Clone(checkpointColumns)
 	for i := range columns {

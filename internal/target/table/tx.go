@@ -42,7 +42,7 @@ func (x *tx) Commit(ctx context.Context) error {
 	}
 	written := map[string]*stored{}
 	for _, in := range x.intakes {
-		if x.isMoot(in) {
+		if in.to.Phase == "" || x.isMoot(in) {
 			continue
 		}
 		if in.unkeyed && in.to.Phase == change.PhaseReady {

@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"context"
@@ -19,7 +19,8 @@ type plainHandler struct {
 	attrs   string
 }
 
-func newLogger(to io.Writer, stamped bool) *slog.Logger {
+// NewLogger returns a logger for people. With stamped, each line starts with the time.
+func NewLogger(to io.Writer, stamped bool) *slog.Logger {
 	return slog.New(plainHandler{to: to, stamped: stamped})
 }
 
@@ -34,7 +35,7 @@ func (h plainHandler) Handle(_ context.Context, record slog.Record) error {
 	if h.stamped {
 		line = record.Time.Format(time.RFC3339) + " " + line
 	}
-	_, err := io.WriteString(h.to, printable(change.ReplaceSecrets(line, "***"))+"\n")
+	_, err := io.WriteString(h.to, Printable(change.ReplaceSecrets(line, "***"))+"\n")
 	return err
 }
 
@@ -47,8 +48,8 @@ func (h plainHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 
 func (h plainHandler) WithGroup(string) slog.Handler { return h }
 
-// printable escapes control characters, so that data cannot steer a terminal or forge a line.
-func printable(text string) string {
+// Printable escapes control characters, so that data cannot steer a terminal or forge a line.
+func Printable(text string) string {
 	if !strings.ContainsFunc(text, unicode.IsControl) {
 		return text
 	}

@@ -1,0 +1,110 @@
+package bccl
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/export"
+	"github.com/tidemark/tidemark/internal/format"
+)
+
+// fileShape is one of BCCL's output formats.
+type fileShape struct {
+	head, between, foot string
+	record              func([]byte, change.Row) ([]byte, error)
+}
+
+func shapeOf(name, table string, columns []change.Column) fileShape {
+	switch name {
+	case "json":
+		return fileShape{"{" + string(format.AppendString(nil, table)) + ":[", ",", "]}\n", func(buf []byte, row change.Row) ([]byte, error) {
+			buf, err := format.AppendMembers(append(buf, '{'), columns, row)
+			return append(buf, '}'), err
+		}}
+	case "xml":
+		root := format.XMLName(underscored(table))
+		names := engine.Map(change.Names(columns), format.XMLName)
+		return fileShape{`<?xml version="1.0" encoding="UTF-8"?>` + "\n<" + root + ">\n", "", "</" + root + ">\n", func(buf []byte, row change.Row) (_ []byte, err error) {
+			buf = append(buf, "<Record>"...)
+			for i := 0; i < len(row) && err == nil; i++ {
+				buf, err = format.AppendElement(buf, names[i], row[i], columns[i].Type)
+			}
+			return append(buf, "</Record>\n"...), err
+		}}
+	default:
+		header := engine.Map(change.Names(columns), func(name string) string {
+			if name != strings.TrimLeft(name, formulaStarts) || strings.ContainsAny(name, ",\"\r\n") {
+				return csvText(name)
+			}
+			return name
+		})
+		return fileShape{head: "\ufeff" + strings.Join(header, ",") + "\r\n", record: func(buf []byte, row change.Row) ([]byte, error) { return appendCSV(buf, columns, row) }}
+	}
+}
+
+const formulaStarts = "=+-@\t\r"
+
+// csvText quotes text, and keeps a spreadsheet from running it as a formula.
+func csvText(text string) string {
+	if text != "" && strings.Contains(formulaStarts, text[:1]) {
+		text = "'" + text
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+}
+
+// appendCSV leaves numbers bare and quotes all else, as BCCL does.
+func appendCSV(buf []byte, columns []change.Column, row change.Row) ([]byte, error) {
+	for i, v := range row {
+		text, err := format.Plain(v, columns[i].Type)
+		if err != nil {
+			return buf, err
+		}
+		_, _, isNumber := change.SplitDecimal(text)
+		if isNumber = isNumber && (v.Class() == change.ClassInt || v.Class() == change.ClassFloat || columns[i].Type.Kind == change.KindDecimal); !isNumber && !v.IsNull() {
+			text = csvText(text)
+		}
+		if i > 0 {
+			buf = append(buf, ',')
+		}
+		buf = append(buf, text...)
+	}
+	return append(buf, "\r\n"...), nil
+}
+
+// records is a writer that passes on each row, and ignores deletes.
+type records func(change.Row) error
+
+func (r records) Write(_ context.Context, _ int, rows []change.Row) (err error) {
+	for i := 0; i < len(rows) && err == nil; i++ {
+		err = r(rows[i])
+	}
+	return err
+}
+
+func (records) Delete(context.Context, []change.Row) error { return nil }
+func (records) EndPage(context.Context) error              { return nil }
+
+func writeFile(ctx context.Context, s *source, name string, to io.Writer) error {
+	root := s.stream.Parts[0]
+	shape, out := shapeOf(name, s.Name, root.Columns), bufio.NewWriter(to)
+	_, _ = out.WriteString(shape.head)
+	between := ""
+	err := export.ScanAll(ctx, s.journal, s.stream, records(func(row change.Row) error {
+		buf, err := shape.record(append(out.AvailableBuffer(), between...), row)
+		if between = shape.between; err != nil {
+			return fmt.Errorf("table %q, key (%s): %w", s.Label, change.DescribeKey(root.KeyColumns(), row.Pick(root.Key)), err)
+		}
+		_, err = out.Write(buf)
+		return err
+	}))
+	if err != nil {
+		return err
+	}
+	_, _ = out.WriteString(shape.foot)
+	return out.Flush()
+}

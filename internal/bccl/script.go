@@ -1,0 +1,138 @@
+package bccl
+
+import (
+	"context"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// script writes a change log as T-SQL, and keeps its position in a file of the user's.
+type script struct {
+	*command
+	source *source
+}
+
+func (s *script) positionFile() string {
+	return "position-" + engine.Hash(s.source.journal.Checkpoint(s.source.stream).Source, s.source.Label, s.tableName(s.source.Extract)) + ".json"
+}
+
+// scriptPosition is a checkpoint as it is stored.
+type scriptPosition struct {
+	Source  string         `json:"source"`
+	Version change.Version `json:"version"`
+	Token   string         `json:"token"`
+}
+
+func (s *script) position() (*change.Checkpoint, error) {
+	var held scriptPosition
+	if found, err := load(s.positionFile(), &held); !found || err != nil {
+		return nil, err
+	}
+	return &change.Checkpoint{Source: held.Source, Version: held.Version, Token: held.Token, Phase: change.PhaseReady}, nil
+}
+
+func (s *script) finish(_ context.Context, to *change.Checkpoint) error {
+	if to == nil {
+		return nil
+	}
+	return store(s.positionFile(), scriptPosition{to.Source, to.Version, to.Token})
+}
+
+func (s *script) apply(ctx context.Context, edits []edit, keys []change.Row) error {
+	part, current := s.source.stream.Parts[0], map[string]change.Row{}
+	err := s.source.journal.Current(ctx, s.source.stream, keys, records(func(row change.Row) error {
+		current[string(row.Pick(part.Key).Encode(nil))] = row
+		return nil
+	}))
+	for i := 0; i < len(edits) && err == nil; i++ {
+		var statement string
+		if statement, err = s.statement(edits[i][0].Op, edits[i][0].Key, current[string(edits[i][0].Key.Encode(nil))]); err == nil {
+			_, err = io.WriteString(s.stdout, edits[i].comment()+statement+"\n\n")
+		}
+	}
+	return err
+}
+
+// comment quotes all text, so that none can end the line or be a variable to sqlcmd.
+func (e edit) comment() string {
+	quote := func(text string) string { return strings.ReplaceAll(strconv.Quote(text), "$(", `\x24(`) }
+	var text string
+	for i, entry := range e {
+		if i == 0 || !entry.At.Equal(e[i-1].At) || entry.User != e[i-1].User {
+			text += fmt.Sprintf("-- %s at %s by %s, SystemId %s, key %s\n", entry.Op, entry.At.UTC().Format(time.RFC3339), quote(entry.User), quote(entry.SystemID), quote(entry.PrimaryKey))
+		}
+		if entry.Field != "" {
+			text += fmt.Sprintf("--   field %d %s: %s -> %s\n", entry.FieldNumber, quote(entry.Field), quote(entry.Old), quote(entry.New))
+		}
+	}
+	return text
+}
+
+// statement returns what makes a change, given the record as it is now, or nil.
+func (s *script) statement(op change.Op, key, row change.Row) (string, error) {
+	part := s.source.stream.Parts[0]
+	table := strings.Join(engine.Map(strings.SplitN(s.tableName(s.source.Extract), ".", 2), bracket), ".")
+	names := engine.Map(change.Names(part.Columns), bracket)
+	keyValues, err := constants(part.KeyColumns(), key)
+	if err != nil {
+		return "", err
+	}
+	where := engine.Equal(engine.Map(change.Names(part.KeyColumns()), bracket), keyValues)
+	values, err := constants(part.Columns, row)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("table %q, key (%s): %w", s.source.Label, change.DescribeKey(part.KeyColumns(), key), err)
+	case op == change.OpDelete && row == nil:
+		return fmt.Sprintf("DELETE FROM %s WHERE %s;", table, where), nil
+	case row == nil:
+		return "-- The record no longer exists.", nil
+	case op == change.OpInsert:
+		return fmt.Sprintf("INSERT INTO %s (%s) SELECT %s WHERE NOT EXISTS (SELECT 1 FROM %[1]s WHERE %[4]s);", table, engine.List(names), engine.List(values), where), nil
+	}
+	// An update, or a delete of a record that has since come back with other values.
+	var set []string
+	for i, name := range names {
+		if !slices.Contains(part.Key, i) || len(part.Key) == len(names) {
+			set = append(set, name+" = "+values[i])
+		}
+	}
+	return fmt.Sprintf("UPDATE %s SET %s WHERE %s;", table, engine.List(set), where), nil
+}
+
+func bracket(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+
+// scriptEscapes keeps out of a literal what sqlcmd would act on: a line that says GO, and $(variables).
+var scriptEscapes = strings.NewReplacer("\n", "' + NCHAR(10) + N'", "\r", "' + NCHAR(13) + N'", "\x00", "' + NCHAR(0) + N'", "$(", "$' + N'(")
+
+func constants(columns []change.Column, row change.Row) ([]string, error) {
+	spelled := make([]string, len(row))
+	for i, v := range row {
+		_, _, isNumber := change.SplitDecimal(v.Text())
+		switch {
+		case v.Class() == change.ClassFloat && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
+			return nil, fmt.Errorf("column %q: T-SQL cannot write %s", columns[i].Name, v)
+		case v.Class() == change.ClassBytes:
+			spelled[i] = "0x" + hex.EncodeToString([]byte(v.Text()))
+		case v.Class() != change.ClassText:
+			spelled[i] = v.String()
+		case isNumber && columns[i].Type.Kind == change.KindDecimal:
+			spelled[i] = v.Text()
+		default:
+			literal := "N'" + strings.ReplaceAll(v.Text(), "'", "''") + "'"
+			if spelled[i] = scriptEscapes.Replace(literal); spelled[i] != literal {
+				// Joined pieces would otherwise be cut at 4,000 characters.
+				spelled[i] = "CAST(N'' AS nvarchar(max)) + " + spelled[i]
+			}
+		}
+	}
+	return spelled, nil
+}

@@ -1,0 +1,44 @@
+// Package console is what tidemark's two commands share: log lines, exit codes and the version.
+package console
+
+import (
+	"errors"
+	"runtime/debug"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/project"
+)
+
+// The exit codes.
+const (
+	exitFailed    = 1
+	exitUsage     = 2
+	exitGap       = 3
+	exitDifferent = 4
+	exitBusy      = 5
+)
+
+// ExitCode returns the code with which a failure ends the process.
+func ExitCode(err error) int {
+	_, isGap := errors.AsType[*change.Gap](err)
+	switch {
+	case errors.Is(err, change.ErrInvalid):
+		return exitUsage
+	case isGap:
+		return exitGap
+	case errors.Is(err, project.ErrDifferent):
+		return exitDifferent
+	case errors.Is(err, change.ErrBusy):
+		return exitBusy
+	default:
+		return exitFailed
+	}
+}
+
+// Version returns the module's version, as the Go tool stamped it.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}

@@ -1,0 +1,167 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidemark/tidemark/internal/bc"
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/export"
+	"github.com/tidemark/tidemark/internal/feed"
+	"github.com/tidemark/tidemark/internal/target/table"
+	"github.com/tidemark/tidemark/internal/viewfilter"
+)
+
+// Extract is one table of the source, read outside any export, as bccl does.
+type Extract struct {
+	p *Project
+	// Label is the table's name in the source, and Name its name in Business Central if it has one.
+	Label, Name string
+	// Number is 0 for a table that has none.
+	Number int
+	Fields bc.Fields
+	// Key lists the columns that identify a record.
+	Key []string
+}
+
+// Journal is a snapshot whose changes can be read one by one.
+type Journal interface {
+	export.Snapshot
+	// Entries passes on the entries after a checkpoint that it returned before, or
+	// with none at least those that match a view.
+	Entries(ctx context.Context, stream change.Stream, from *change.Checkpoint, view viewfilter.All, visit func(bc.Entry) error) (change.Checkpoint, error)
+	// Current writes the records of keys as they are now, and deletes those that are gone.
+	Current(ctx context.Context, stream change.Stream, keys []change.Row, w change.Writer) error
+}
+
+// Settings returns the source's address, and how to reach it if it is a feed.
+func (p *Project) Settings() (string, config.Feed) {
+	if path, isFile := sqlitePath(p.file.Source, p.file.Dir); isFile {
+		return "sqlite:" + path, p.file.Feed
+	}
+	return p.file.Source.Value, p.file.Feed
+}
+
+// WithExtract finds a table by name or number, and runs work, again after a transient fault.
+func (p *Project) WithExtract(ctx context.Context, name string, work func(*Extract) error) error {
+	defer p.Close()
+	return p.retry(ctx, func() (err error) {
+		if p.isFeed() {
+			err = p.readFeedCatalog(ctx)
+		} else {
+			_, err = p.readCatalog(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		found, err := p.findTable(name)
+		if err != nil {
+			return err
+		}
+		x := &Extract{p: p, Label: p.label(found.Name), Name: p.label(found.Name), Number: entity.Number(p.file, p.catalog, found.Name), Key: found.Key()}
+		if standard, known := bc.ByNumber(x.Number); known {
+			x.Name = standard.Name
+		}
+		for _, spec := range p.file.Tables {
+			if same, err := p.catalog.Find(spec.Name.Value); err == nil && same.Name == found.Name && spec.Key != nil {
+				x.Key = nil
+				for _, column := range spec.Key {
+					x.Key = append(x.Key, column.Value)
+				}
+			}
+		}
+		x.Fields = bc.FieldsOf(found, x.Number)
+		return work(x)
+	})
+}
+
+func (p *Project) findTable(name string) (change.Table, error) {
+	found, err := p.catalog.Find(name)
+	number, notNumber := strconv.Atoi(name)
+	if standard, known := bc.ByName(name); notNumber != nil && known {
+		number = standard.Number
+	}
+	if err == nil || number == 0 {
+		return found, err
+	}
+	for _, spec := range p.file.Tables {
+		if spec.Number == number {
+			return p.catalog.Find(spec.Name.Value)
+		}
+	}
+	numbered := slices.DeleteFunc(entity.BaseTables(p.catalog), func(t change.Table) bool { return entity.Number(p.file, p.catalog, t.Name) != number })
+	if len(numbered) != 1 {
+		return found, change.Invalidf("%d tables of the source are known by the number %d; name the table, or give it `number: %[2]d` under `tables:` in tidemark.yaml",
+			len(numbered), number)
+	}
+	return numbered[0], nil
+}
+
+// Entity returns the table as an entity with these fields, under a view.
+func (x *Extract) Entity(ctx context.Context, fields []config.Field, view string) (*entity.Entity, error) {
+	file := *x.p.file
+	name := config.Text{Value: x.Label}
+	file.Entities, file.Events, file.Tables = []config.Entity{{Root: config.Node{Name: name, Table: name, Key: texts(x.Key), Fields: fields, View: config.Text{Value: view}}}}, nil, nil
+	resolve := x.p.resolveFile
+	if x.p.isFeed() {
+		resolve = x.p.resolveFeed
+	}
+	entities, err := resolve(ctx, &file)
+	if err != nil {
+		return nil, err
+	}
+	return entities[0], nil
+}
+
+// Open opens a snapshot for reading an entity of the table.
+func (x *Extract) Open(ctx context.Context, e *entity.Entity) (Journal, change.Stream, error) {
+	stream := change.Stream{Shape: e.Shape}
+	if !x.p.isFeed() {
+		snapshot, err := x.p.tracker.Open(ctx, e)
+		return snapshot, stream, err
+	}
+	if companies := x.p.companies; len(companies) > 1 {
+		return nil, stream, change.Invalidf("the service has %d companies; add ?company=NAME to its address", len(companies))
+	} else if len(companies) == 1 {
+		stream.Only = companies[0].Value
+	}
+	return x.p.feed.Open([]*entity.Entity{e}, func(*entity.Entity) int { return x.Number }), stream, nil
+}
+
+// Target returns the table at an address that an entity's records go into.
+func (x *Extract) Target(address, into string, e *entity.Entity) (*table.Target, error) {
+	to, tables := config.Text{Value: address}, map[string]change.TableName{e.Name: parseTableName(into)}
+	spec := config.Export{Name: config.Text{Value: "bccl " + strings.ToLower(into)}, To: to, Deletes: config.DeletesApply}
+	// A path on the command line is relative to where that was typed.
+	source, _ := x.p.Settings()
+	here := &Project{file: &config.File{Source: config.Text{Value: source}}, source: x.p.source, catalog: x.p.catalog, entities: []*entity.Entity{e}}
+	target, err := here.openTarget(spec, tables, asTarget)
+	if tables, isSQL := target.(*table.Target); isSQL || err != nil {
+		return tables, err
+	}
+	return nil, change.Invalidf("--sqlconnect takes a database; for files, use -f and -o")
+}
+
+// CreateScript returns the DDL of an entity's table for the engine at an
+// address, or with none for SQL Server. It does not connect to it.
+func (x *Extract) CreateScript(ctx context.Context, address, into string, e *entity.Entity) (string, error) {
+	db, err := openDatabase(config.Text{Value: cmp.Or(address, "sqlserver://localhost")}, "", asPreview)
+	if err != nil {
+		return "", err
+	}
+	var shape *change.Shape
+	if x.p.isFeed() {
+		shape, err = new(feed.Snapshot).Survey(ctx, change.Stream{Shape: e.Shape})
+	} else {
+		shape, err = x.p.tracker.Survey(ctx, e)
+	}
+	if err != nil {
+		return "", err
+	}
+	return db.Script(table.Definition(db, change.TableName{Name: into}, shape)), nil
+}
