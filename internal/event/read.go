@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/entity"
+	"github.com/tidemark/tidemark/internal/spool"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/track"
 )
@@ -30,7 +31,7 @@ func (d Definition) read(ctx context.Context, snapshot *track.Snapshot, from tra
 			r.below.Close()
 		}
 	}()
-	var roots track.Spool
+	var roots spool.Rows
 	defer roots.Close()
 	for _, n := range d.Nodes() {
 		r.nodes[n.Number] = newNode(d.Subscription, n)
@@ -77,7 +78,7 @@ func (r *reader) ungroup(values [][]byte) []touch {
 
 // fold gives the changes below a root to the first event that it sends since it
 // last got its key, and makes an update of those that no event takes.
-func (r *reader) fold(roots *track.Spool, visit func(*occurrence) error) error {
+func (r *reader) fold(roots *spool.Rows, visit func(*occurrence) error) error {
 	if err := r.rootChanges(roots, r.claim); err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func (r *reader) claim(o *occurrence, number int64, sent bool) error {
 }
 
 // rootChanges passes on each change of a root row, numbered from 1, and whether it is to be sent.
-func (r *reader) rootChanges(roots *track.Spool, visit func(o *occurrence, number int64, sent bool) error) error {
+func (r *reader) rootChanges(roots *spool.Rows, visit func(o *occurrence, number int64, sent bool) error) error {
 	var before touch
 	var number int64
 	return roots.Each(func(row change.Row) error {
@@ -149,7 +150,7 @@ func changedFields(before, after touch) (names []string) {
 
 // everything passes on an event for each record that the trigger has now.
 func (d Definition) everything(ctx context.Context, snapshot *track.Snapshot, visit func(*occurrence) error) error {
-	var keys track.Spool
+	var keys spool.Rows
 	defer keys.Close()
 	err := snapshot.Keys(ctx, change.Stream{Shape: d.Trigger.Shape}, func(batch []change.Row) (err error) {
 		for i := 0; i < len(batch) && err == nil; i++ {

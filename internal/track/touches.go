@@ -44,15 +44,3 @@ func (s *Snapshot) Records(ctx context.Context, e *entity.Entity, keys []change.
 	}
 	return nil
 }
-
-// Spool holds rows for later, as a connection runs one query at a time. The zero value is empty.
-type Spool struct{ rows spool }
-
-// Add appends a row.
-func (s *Spool) Add(row change.Row) error { return s.rows.add(row) }
-
-// Each passes on the rows in order.
-func (s *Spool) Each(visit func(change.Row) error) error { return s.rows.each(visit) }
-
-// Close frees the spool's file.
-func (s *Spool) Close() { s.rows.close() }
