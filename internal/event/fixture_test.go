@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -28,7 +29,7 @@ func TestMain(m *testing.M) {
 	os.Exit(testserver.Main(m))
 }
 
-var sources = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres}
+var sources = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
 
 // fixture is a source with the shop's tables, and a receiver.
 type fixture struct {
@@ -213,6 +214,11 @@ func (f *fixture) runScript() {
 	program, args := "psql", []string{"-v", "ON_ERROR_STOP=1", f.Source.Address}
 	if path, isFile := strings.CutPrefix(f.Source.Address, "sqlite:"); isFile {
 		program, args = "sqlite3", []string{"-bail", path}
+	}
+	if address, _ := url.Parse(f.Source.Address); strings.HasPrefix(f.Source.Address, "mysql:") {
+		password, _ := address.User.Password()
+		program, args = "mariadb", []string{"--no-defaults", "--protocol=tcp", "-h", address.Hostname(), "-P", address.Port(),
+			"-u", address.User.Username(), "--password=" + password, address.Path[1:]}
 	}
 	if _, err := exec.LookPath(program); err != nil {
 		testserver.Unavailable(f.t, "install "+program)

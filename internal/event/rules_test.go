@@ -156,7 +156,9 @@ func TestEventsStartWhenTheScriptIsRunByHand(t *testing.T) {
 				f.configure(orders, changed)
 				f.runScript()
 				f.Source.Exec("DELETE FROM orders WHERE id = 2", "DELETE FROM items WHERE id = 30")
-				f.Version()
+				if status := f.run(0, "status"); strings.Contains(status, "gap") {
+					f.t.Fatalf("status before the first run:\n%s", status)
+				}
 				f.Source.Exec("DELETE FROM orders WHERE id = 5")
 				f.run(0, "sync", "--enable")
 				f.took("delete {id:2}", "delete {id:5}", "update {id:3} items{id:30}delete")

@@ -107,9 +107,9 @@ func (s *Snapshot) Follows(ctx context.Context, sub *entity.Subscription, from S
 		return err
 	}
 	for _, n := range sub.Nodes() {
-		t := *s.registry.table(n.Table.Name)
+		t := s.registry.table(n.Table.Name)
 		if from.Fresh {
-			t.backdate(from.Version, s.registry.pruned)
+			t = s.registry.backdated(t, from.Version)
 		}
 		if err := t.answers(usage{label: n.Label, values: n.Deciding(), columns: n.Triggers}, from.Version); err != nil {
 			return err
@@ -139,12 +139,13 @@ func (s *Snapshot) Logs(sub *entity.Subscription) error {
 	return nil
 }
 
-// backdate counts from a marker what the plan that wrote it began to log, and
+// backdated counts from a marker what the plan that wrote it began to log, and
 // not from the next cut. Only rows with a time are then read, so this holds for
 // the revisions that are no later than the one that brought the time.
-func (t *tracked) backdate(marker, pruned change.Version) {
-	if t.Replaces != "" && t.state.Started[0] > marker || pruned > marker {
-		return
+func (r *registry) backdated(stored *tracked, marker change.Version) *tracked {
+	t := *stored
+	if t.Replaces != "" && t.state.Started[0] > marker || r.pruned > marker {
+		return stored
 	}
 	t.state.Started = slices.Clone(t.state.Started)
 	for i, started := range t.state.Started[:t.Audit] {
@@ -152,6 +153,7 @@ func (t *tracked) backdate(marker, pruned change.Version) {
 			t.state.Started[i] = marker
 		}
 	}
+	return &t
 }
 
 // cutAt returns the cut of a start's version. Version 0 is before any cut.
