@@ -71,6 +71,9 @@ func (s *Snapshot) Readers(ctx context.Context) ([]ReaderStatus, error) {
 func (s *Snapshot) lag(ctx context.Context, status *ReaderStatus) error {
 	oldest := s.Version() + 1
 	for _, t := range s.registry.neededBy(status.Position) {
+		if status.Position == eventPosition(status.Owner, status.Name, status.Version) {
+			t = s.registry.backdated(t, status.Version)
+		}
 		if cause := cmp.Or(t.state.Ruined, t.state.Broken); cause != "" {
 			status.Gap = (&change.Gap{Table: t.Table.String(), Cause: cause, Fix: reinstall}).Error()
 		} else if err := t.answers(usage{label: t.Table.String()}, status.Version); err != nil {
