@@ -1,0 +1,55 @@
+package sqlserver_test
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/engine/enginetest"
+	"github.com/tidemark/tidemark/internal/engine/sqlserver"
+	"github.com/tidemark/tidemark/internal/testserver"
+)
+
+func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
+
+var server struct {
+	sync.Once
+	babelfish bool
+}
+
+// isBabelfish reports whether the server is Babelfish, which has no Change Tracking.
+func isBabelfish(t testing.TB) bool {
+	master := enginetest.SQLServerAddress(t, "master").String()
+	server.Do(func() {
+		version := enginetest.Connect(t, enginetest.Engine{}, master).Rows("SELECT @@VERSION")
+		server.babelfish = strings.Contains(version[0], "Babelfish")
+	})
+	return server.babelfish
+}
+
+// native is the server with its own Change Tracking, or else with the stand-in.
+func native(t *testing.T) enginetest.Engine {
+	e := enginetest.SQLServerNative
+	if !isBabelfish(t) {
+		return e
+	}
+	t.Cleanup(sqlserver.UseStandIn())
+	withStandIn := func(create func(testing.TB) string) func(testing.TB) string {
+		return func(t testing.TB) string {
+			db := enginetest.Connect(t, e, create(t))
+			db.Exec(sqlserver.StandInSetup...)
+			return db.Address
+		}
+	}
+	e.OneWriter, e.NewDatabase, e.NewChinook = true, withStandIn(e.NewDatabase), withStandIn(e.NewChinook)
+	return e
+}
+
+func TestConformance(t *testing.T) { enginetest.Run(t, enginetest.SQLServer) }
+
+func TestFieldCases(t *testing.T) { enginetest.RunFieldCases(t, enginetest.SQLServer) }
+
+func TestNativeConformance(t *testing.T) { enginetest.Run(t, native(t)) }
+
+func TestNativeFieldCases(t *testing.T) { enginetest.RunFieldCases(t, native(t)) }

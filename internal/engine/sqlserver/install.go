@@ -1,0 +1,133 @@
+package sqlserver
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+//go:embed registry.sql
+var registrySQL string
+
+const (
+	// cutLock is the application lock of cuts and plans, and cutPatience how long they wait for it.
+	cutLock     = "tidemark"
+	cutPatience = 10 * time.Second
+
+	allowSnapshots = "ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON"
+)
+
+func logName(log engine.Log) string { return fmt.Sprintf("tidemark.log_%d", log.ID) }
+
+func (sqlserver) Registry(name string) string { return "tidemark." + name }
+
+func (sqlserver) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
+	id, err := engine.Scalar(ctx, conn, "SELECT OBJECT_ID(N'tidemark.meta')")
+	return !id.IsNull(), err
+}
+
+// Prepare leaves alone a Change Tracking that is on, whatever its retention.
+func (s sqlserver) Prepare(ctx context.Context, conn engine.Conn) ([]string, error) {
+	row, err := engine.First(ctx, conn, fmt.Sprintf(`SELECT CAST(snapshot_isolation_state AS int), (SELECT count(*) FROM %s WHERE database_id = DB_ID())
+FROM sys.databases WHERE name = DB_NAME()`, tracking.Databases()))
+	if err != nil {
+		return nil, err
+	}
+	var statements []string
+	if row[0].Int() != 1 {
+		statements = append(statements, allowSnapshots)
+	}
+	if row[1].Int() == 0 && s.capture != Triggers {
+		statements = append(statements, tracking.EnableDatabase())
+	}
+	return statements, nil
+}
+
+// Prelude gives up on a table's lock quickly, as the application's statements
+// queue behind the wait. The plan is then retried.
+func (sqlserver) Prelude() []string {
+	return []string{
+		fmt.Sprintf("%s;\nIF @lock < 0 THROW %d, N'another tidemark holds the source''s lock', 1", requestLock(cutLock, cutPatience), lockHeld),
+		"SET LOCK_TIMEOUT 500",
+	}
+}
+
+func (sqlserver) Setup() []string { return engine.Statements(registrySQL) }
+
+// Teardown leaves the database's own options on: others may rely on them by now.
+func (s sqlserver) Teardown() []string {
+	names := []string{engine.RegistryMeta, engine.RegistryCuts, engine.RegistryTables, engine.RegistryReaders, "logs"}
+	return append(engine.Map(names, func(name string) string { return "DROP TABLE IF EXISTS " + s.Registry(name) }),
+		"DROP SEQUENCE IF EXISTS tidemark.seq", "DROP SCHEMA tidemark")
+}
+
+// Stored is as wide as can be, so that widening a column leaves the log fit.
+func (sqlserver) Stored(column change.Column) string {
+	if column.Type.Kind == change.KindInteger {
+		return "bigint"
+	}
+	return unlimited(column.Type) + collate(column)
+}
+
+// storedAs describes the log's column of this name for a column's values.
+func storedAs(name string, logged engine.LogColumn) change.Column {
+	native, collation, _ := strings.Cut(logged.Stored, " COLLATE ")
+	return change.Column{Name: name, Type: typeOf(native), Collation: collation}
+}
+
+// Install keeps triggers that are there: another configuration may need their old values.
+func (s sqlserver) Install(ctx context.Context, conn engine.Conn, log engine.Log, previous *engine.Log, table change.Table) ([]string, string, error) {
+	if s.capture == Native && (previous == nil || isNative(*previous)) {
+		return s.installNative(log, previous, table)
+	}
+	var statements []string
+	if previous != nil && isNative(*previous) {
+		statements, previous = s.Remove(*previous), nil
+	}
+	more, stamp, err := s.installTriggers(ctx, conn, log, previous, table)
+	return append(statements, more...), stamp, err
+}
+
+func declare(fields []engine.Field) []string {
+	return engine.Map(fields, func(f engine.Field) string { return f.Name + " " + f.Type + " NULL" })
+}
+
+// addFields returns the statement, if any, that adds fields to a table.
+func addFields(table string, fields []engine.Field) []string {
+	if len(fields) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("ALTER TABLE %s ADD %s", table, engine.List(declare(fields)))}
+}
+
+func (s sqlserver) Remove(log engine.Log) []string {
+	statements := []string{s.dropTrigger(log)}
+	if isNative(log) {
+		statements = []string{
+			fmt.Sprintf("IF EXISTS (SELECT 1 FROM tidemark.logs l JOIN %s t ON t.object_id = l.enabled WHERE l.id = %d AND l.enabled = %s)\n  %s",
+				tracking.Tables(), log.ID, s.objectID(log.Table), s.apart(tracking.DisableTable(log.Table))),
+			"DROP TABLE IF EXISTS " + indexName(log),
+		}
+	}
+	return append(statements, "DROP TABLE IF EXISTS "+logName(log), fmt.Sprintf("DELETE FROM tidemark.logs WHERE id = %d", log.ID))
+}
+
+// SourceGrants covers the schema, so that a log that is replaced needs no new grant.
+func (s sqlserver) SourceGrants(role string, tables []change.TableName, logs []engine.Log) []string {
+	grants := slices.Concat(s.grant(role, "SELECT", engine.Map(tables, s.table)),
+		s.grant(role, "SELECT, INSERT, UPDATE, DELETE", []string{"SCHEMA::tidemark"}))
+	for _, log := range logs {
+		right := "VIEW DEFINITION"
+		if isNative(log) {
+			right = "VIEW CHANGE TRACKING"
+		}
+		grants = append(grants, s.grant(role, right, []string{s.table(log.Table)})...)
+	}
+	return grants
+}
