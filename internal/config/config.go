@@ -22,6 +22,7 @@ type File struct {
 	Source    Text
 	State     Text
 	Feed      Feed
+	Capture   Capture
 	Retention time.Duration
 	Exclude   []Text
 	Tables    []Table
@@ -29,6 +30,16 @@ type File struct {
 	Exports   []Export
 	Events    []Event
 }
+
+// Capture is how changes are found, where an engine has more than one way.
+type Capture string
+
+// The choices for `capture:`. The zero value is native.
+const (
+	CaptureNative   Capture = "native"
+	CaptureTriggers Capture = "triggers"
+	CaptureReadOnly Capture = "read-only"
+)
 
 // Place is a line of a file. The zero Place is the command line.
 type Place struct {

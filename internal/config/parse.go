@@ -25,6 +25,9 @@ func Parse(name string, data []byte) (*File, error) {
 		set("source", &file.Source, r.text),
 		set("state", &file.State, r.text),
 		set("feed", &file.Feed, r.feed),
+		set("capture", &file.Capture, func(n *yaml.Node) Capture {
+			return Capture(r.choice(n, string(CaptureNative), string(CaptureTriggers), string(CaptureReadOnly)))
+		}),
 		set("name", &file.Owner, r.word),
 		set("retention", &file.Retention, r.duration),
 		set("exclude", &file.Exclude, r.texts),

@@ -85,7 +85,8 @@ type Blocker interface {
 type Cutting interface {
 	// Writer is the connection, in a transaction, that stores the cut.
 	Writer() Conn
-	// Mark records what the reader sees as version. Only logs have new rows.
+	// Mark records what the reader sees as version. Only logs have new rows,
+	// or a new definition or health.
 	Mark(ctx context.Context, version change.Version, logs []Log) (string, error)
 	// Commit commits the writer's work. The reader keeps its snapshot.
 	Commit(ctx context.Context) error

@@ -40,8 +40,9 @@ type LogColumn struct {
 	Spare bool `json:"spare,omitempty"`
 }
 
-// maskBits keeps each word of a mask positive in a signed 64-bit integer.
-const maskBits = 62
+// maskBits keeps each word of a mask positive in a signed 32-bit integer: T-SQL
+// takes a larger constant for a decimal, which & refuses.
+const maskBits = 31
 
 // Old names the log's column for the value before a change.
 func (c LogColumn) Old() string { return fmt.Sprintf("o%d", c.Slot) }
@@ -141,6 +142,10 @@ const (
 	LogTruncate LogOp = 8
 	// LogUnreadable is a write whose trigger no longer fitted the table.
 	LogUnreadable LogOp = 9
+	// LogMiscounted and LogExpired are found by a probe, and are in no log: the
+	// table has other rows than its log implies, or the engine has dropped changes.
+	LogMiscounted LogOp = 10
+	LogExpired    LogOp = 11
 )
 
 // Cut records which changes a reader's snapshot saw.
@@ -149,6 +154,8 @@ type Cut struct {
 	Token   string
 	// Mark is the engine's own record of the snapshot.
 	Mark string
+	// Fresh is set when the reader's snapshot is older than what the cut stored.
+	Fresh bool
 }
 
 // Window is the part of a table's log that To saw and From did not. The reader's

@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/engine/mysql"
 	"github.com/tidemark/tidemark/internal/engine/postgres"
 	"github.com/tidemark/tidemark/internal/engine/sqlite"
+	"github.com/tidemark/tidemark/internal/engine/sqlserver"
 )
 
 // purpose is what an address is opened for.
@@ -24,12 +25,16 @@ const (
 )
 
 // The message does not repeat the address, which may hold a password.
-var errAddress = errors.New("not a database address; write sqlite:PATH, postgres://USER@HOST/DATABASE or mysql://USER@HOST/DATABASE")
+var errAddress = errors.New("not a database address; write sqlite:PATH, postgres://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE or sqlserver://USER@HOST?database=NAME")
 
 // openDatabase chooses an engine by an address. Paths are relative to dir.
 func openDatabase(address config.Text, dir string, use purpose) (db *engine.Database, err error) {
 	if path, ok := sqlitePath(address, dir); ok {
 		return sqlite.New(path, [...]sqlite.Missing{asSource: sqlite.Refuse, asTarget: sqlite.Create, asPreview: sqlite.ReadAsEmpty}[use]), nil
+	}
+	if sqlserver.IsAddress(address.Value) {
+		db, err = sqlserver.New(address.Value, sqlserver.Native)
+		return db, address.At.Wrap(err)
 	}
 	switch scheme, rest := splitScheme(address); scheme {
 	case "mysql", "mariadb":

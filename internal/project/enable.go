@@ -153,7 +153,7 @@ func (p *Project) DisableScript(ctx context.Context, options DisableOptions) (sc
 	err = p.retry(ctx, func() error {
 		plan, err := p.disable(ctx, options, p.tracker.Plan)
 		p.warnOfUncopied(plan)
-		script = p.sourceScript(plan.Statements)
+		script = p.sourceScript(plan.Before, plan.Statements)
 		return err
 	})
 	return script, err
@@ -175,7 +175,7 @@ func (p *Project) EnableScript(ctx context.Context, role string) (script string,
 		}
 		p.warnOfUncopied(plan)
 		syncs := cmp.Or(role, p.source.User)
-		script = p.sourceScript(slices.Concat(plan.Statements, p.source.SourceGrants(syncs, p.tablesRead(), plan.Logs), p.historyGrants(syncs)))
+		script = p.sourceScript(plan.Before, slices.Concat(plan.Statements, p.source.SourceGrants(syncs, p.tablesRead(), plan.Logs), p.historyGrants(syncs)))
 		for _, j := range jobs {
 			script += p.targetScript(ctx, j, role)
 		}
@@ -198,8 +198,11 @@ func (p *Project) tablesRead() []change.TableName {
 	return names
 }
 
-func (p *Project) sourceScript(statements []string) string {
+func (p *Project) sourceScript(before, statements []string) string {
 	header := comment("Run on the source, " + p.source.Address)
+	for _, statement := range before {
+		header += statement + ";\n"
+	}
 	if len(statements) == 0 {
 		return header + comment("Nothing to do.")
 	}

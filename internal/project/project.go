@@ -125,7 +125,7 @@ func New(file *config.File) (*Project, error) {
 	p := &Project{Log: slog.New(slog.DiscardHandler), file: file}
 	var err error
 	if !p.isFeed() {
-		p.source, err = openDatabase(file.Source, file.Dir, asSource)
+		p.source, err = openSource(file)
 	} else if p.feed, err = p.openFeed(); err == nil {
 		p.source = noLog(p.feed.Address)
 	}

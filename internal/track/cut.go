@@ -51,9 +51,8 @@ func (t *Tracker) begin(ctx context.Context, tables []change.TableName) (*regist
 // news is what a snapshot sees that the latest cut did not.
 type news struct {
 	any bool
-	// written holds the tables with new log rows, and altered those whose
-	// registry row must change.
-	written, altered []*tracked
+	// altered holds the tables whose registry row must change.
+	altered []*tracked
 }
 
 // beginQuietly begins a snapshot without the lock. It returns nil if that needs a cut.
@@ -106,15 +105,11 @@ func (t *Tracker) advance(ctx context.Context, conn engine.Conn, r *registry, pr
 	next := r.latest.Version + 1
 	for i, table := range r.tables {
 		before := encode(table.state)
-		if len(table.state.Started) == 0 && !table.logGone {
-			// What a new log holds so far belongs to its first cut, not to the next.
-			found.written = append(found.written, table)
-		}
 		if err := table.observe(t.db, healths[i], operations[table.ID], next); err != nil {
 			return found, err
 		}
 		if operations[table.ID] != 0 {
-			table.changed, found.written = next, append(found.written, table)
+			table.changed = next
 		}
 		if table.changed == next || encode(table.state) != before {
 			found.any, found.altered = true, append(found.altered, table)
@@ -150,6 +145,10 @@ func (t *tracked) observe(cutter engine.Cutter, health engine.Health, highest en
 		s.raise(floor{"", version, truncated})
 	case engine.LogPartial:
 		t.loseSpares()
+	case engine.LogMiscounted:
+		s.raise(floor{"", version, "it was truncated, or written while its trigger was disabled or bypassed"})
+	case engine.LogExpired:
+		s.raise(floor{"", version, expired})
 	}
 	if s.Broken != health.Broken {
 		s.raise(floor{"", version, cmp.Or(health.Broken, s.Broken)})
@@ -167,8 +166,9 @@ func (s *state) raise(f floor) {
 
 func (t *Tracker) store(ctx context.Context, cutting engine.Cutting, r *registry, found news) (err error) {
 	writer := cutting.Writer()
-	cut := engine.Cut{Version: r.latest.Version + 1, Token: rand.Text()}
-	if cut.Mark, err = cutting.Mark(ctx, cut.Version, logsOf(found.written)); err != nil {
+	cut := engine.Cut{Version: r.latest.Version + 1, Token: rand.Text(), Fresh: true}
+	marked := slices.DeleteFunc(slices.Clone(found.altered), func(table *tracked) bool { return table.logGone })
+	if cut.Mark, err = cutting.Mark(ctx, cut.Version, logsOf(marked)); err != nil {
 		return err
 	}
 	r.latest, r.cuts[cut.Version] = cut, cut

@@ -39,7 +39,10 @@ func Enable(demand *Demand) Goal {
 				return err
 			}
 		}
-		return p.openBooks(ctx, demand)
+		if err := p.openBooks(ctx, demand); err != nil {
+			return err
+		}
+		return p.prepare(ctx)
 	}
 }
 
@@ -127,6 +130,9 @@ func (t *Tracker) Apply(ctx context.Context, goal Goal) (Plan, error) {
 
 func (t *Tracker) apply(ctx context.Context, goal Goal) (Plan, error) {
 	plan, err := t.Plan(ctx, goal)
+	if err == nil {
+		err = t.setOptions(ctx, plan)
+	}
 	if err != nil || plan.Statements == nil {
 		return plan, err
 	}

@@ -24,6 +24,8 @@ const (
 
 // Plan is the statements that change a source's tracking, in one transaction.
 type Plan struct {
+	// Before holds those that no transaction may run, and that come first.
+	Before     []string
 	Statements []string
 	Steps      []Step
 	// Logs holds the logs that the plan leaves for the tables it is about.
@@ -140,6 +142,8 @@ func (d *definition) fit(installer engine.Installer, table change.Table, needs [
 func (p *planner) record(next definition, current *tracked) bool {
 	literal := p.db.Literal(encode(next))
 	switch {
+	case p.follows():
+		return current == nil
 	case current == nil:
 		p.add("INSERT INTO {tables} (id, definition, state, changed, pruned) VALUES (%d, %s, '{}', 0, 0)", next.ID, literal)
 	case encode(next) != encode(current.definition):
@@ -156,7 +160,9 @@ func (p *planner) remove(current *tracked) {
 }
 
 func (p *planner) add(statement string, args ...any) {
-	p.plan.Statements = append(p.plan.Statements, fmt.Sprintf(p.script(statement), args...))
+	if !p.follows() {
+		p.plan.Statements = append(p.plan.Statements, fmt.Sprintf(p.script(statement), args...))
+	}
 }
 
 // release plans a table that loses some of its needs.

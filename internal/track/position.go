@@ -27,7 +27,7 @@ func (t *Tracker) Note(ctx context.Context, positions []Position) error {
 		}
 	}
 	moved := slices.DeleteFunc(slices.Clone(positions), func(p Position) bool { return known[p] })
-	if len(moved) == 0 {
+	if len(moved) == 0 || t.follows() {
 		return nil
 	}
 	conn, err := t.Conn(ctx)

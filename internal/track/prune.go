@@ -47,6 +47,9 @@ func (t *Tracker) PruneRoutinely(ctx context.Context, owner string, retention ti
 // Prune removes the changes that were cut longer ago than age, and the records
 // of their cuts. It follows a snapshot, and goes no further than that one's version.
 func (t *Tracker) Prune(ctx context.Context, age time.Duration) ([]Pruned, error) {
+	if t.follows() {
+		return nil, nil
+	}
 	if err := t.copyBeforePrune(ctx); err != nil {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ type registry struct {
 	cuts    map[change.Version]engine.Cut
 	tables  []*tracked
 	readers []Position
+	// token is set when the source stores no cuts, and any version is one.
+	token func(change.Version) string
 }
 
 // tracked is one table's row in the registry.
@@ -91,6 +93,9 @@ func (r *registry) probed() []engine.Log {
 func (t *Tracker) load(ctx context.Context, conn engine.Conn) (*registry, error) {
 	if setUp, err := t.db.IsSetUp(ctx, conn); err != nil || !setUp {
 		return nil, err
+	}
+	if t.follows() {
+		return t.follow(ctx, conn)
 	}
 	// The format is read alone, as a later one may have other columns.
 	found, err := engine.Scalar(ctx, conn, t.sql("SELECT format FROM {meta}"))

@@ -137,6 +137,8 @@ func (s *Snapshot) Since(ctx context.Context, stream change.Stream, from change.
 func (s *Snapshot) cutFrom(ctx context.Context, v change.Version) (engine.Cut, error) {
 	if cut, ok := s.registry.cuts[v]; ok {
 		return cut, nil
+	} else if s.registry.token != nil {
+		return engine.Cut{Version: v, Token: s.registry.token(v)}, nil
 	}
 	row, err := engine.First(ctx, s.conn,
 		s.tracker.sql("SELECT version, token, mark FROM {cuts} WHERE version = (SELECT min(version) FROM {cuts} WHERE version >= ?)"), version(v))

@@ -68,11 +68,17 @@ func TestTarget(t *testing.T) {
 			_ = f.SyncFails(`table "cc"`, "COLLATE")
 			f.Target.Holds("SELECT k FROM cc", "AB")
 		}},
-		{Name: "text outside the code page is named", Run: func(_ *testing.T, f *enginetest.Fixture) {
+		{Name: "text outside the code page is named", Run: func(t *testing.T, f *enginetest.Fixture) {
 			f.Source.Exec("CREATE TABLE txt (id int PRIMARY KEY, s text)", "INSERT INTO txt VALUES (1, 'é'), (2, 'ж')")
 			f.Target.Exec("CREATE TABLE txt (id int PRIMARY KEY, s varchar(9))")
 			f.Configure("tables: [txt]")
 			f.Enable()
+			if isBabelfish(t) {
+				// Its varchar holds any text, and loses characters only on the way out.
+				f.Sync()
+				f.Target.Holds("SELECT CAST(s AS nvarchar(9)) FROM txt", "é", "ж")
+				return
+			}
 			_ = f.SyncFails("id=2", `column "s"`, "nvarchar")
 		}},
 	})
@@ -95,7 +101,7 @@ func TestTriggers(t *testing.T) {
 			stock(f)
 			f.Start("tables: {stock: {columns: true}}")
 			enginetest.Mentions(t, fmt.Errorf("%s", f.Check()), "OUTPUT without INTO")
-			f.Source.Exec("ALTER TABLE stock DROP COLUMN m", "EXEC sp_rename 'stock.id', 'nr', 'COLUMN'", "UPDATE stock SET n = 1", "INSERT INTO stock VALUES (3, 0)")
+			f.Source.Exec("EXEC sp_rename 'stock.m', 'k', 'COLUMN'", "EXEC sp_rename 'stock.id', 'nr', 'COLUMN'", "UPDATE stock SET n = 1", "INSERT INTO stock VALUES (3, 0, 0)")
 			enginetest.Mentions(t, fmt.Errorf("%s", f.Check()), `"id" was dropped or renamed`)
 		}},
 	})

@@ -68,7 +68,7 @@ func (sqlserver) Cast(expression string, column change.Column) string {
 	if column.Collation == "" {
 		return fmt.Sprintf("CAST(%s AS %s)", expression, to)
 	}
-	return fmt.Sprintf("CAST((CAST(%s AS nvarchar(max))%s) AS %s)%[2]s", expression, collate(column), to)
+	return fmt.Sprintf("CAST((CAST(%s AS nvarchar(max))%s) AS %s)", expression, collate(column), to)
 }
 
 func (sqlserver) Page(skip, take int) string {

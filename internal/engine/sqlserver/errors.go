@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,7 +62,7 @@ func classify(ctx context.Context, err error) error {
 	case server.has(transientNumbers...):
 		return change.Transient(server)
 	case server.has(deniedNumbers...):
-		return fmt.Errorf("%w; %w", server, engine.ErrDenied)
+		return fmt.Errorf("%w%s; %w", server, grantFor(server.Error()), engine.ErrDenied)
 	case server.has(snapshotsOff):
 		return errNoSnapshots
 	case server.has(loginNumbers...):
@@ -72,4 +73,15 @@ func classify(ctx context.Context, err error) error {
 	default:
 		return server
 	}
+}
+
+var deniedRight = regexp.MustCompile(`The ([A-Z ]+) permission was denied on the object '(.+?)', database '.+?', schema '(.+?)'`)
+
+// grantFor returns the fix of a denial, if the server's message is in English.
+func grantFor(message string) string {
+	found := deniedRight.FindStringSubmatch(message)
+	if found == nil {
+		return ""
+	}
+	return fmt.Sprintf("; fix: GRANT %s ON %s TO the user", found[1], sqlserver{}.table(change.TableName{Schema: found[3], Name: found[2]}))
 }
