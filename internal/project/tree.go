@@ -42,3 +42,24 @@ func branch(n *entity.Node) Branch {
 	}
 	return b
 }
+
+// AuditedTable is a table that keeps history, and the columns of its key.
+type AuditedTable struct {
+	Table string   `json:"table"`
+	Key   []string `json:"key"`
+}
+
+// AuditedTables returns the tables whose history the configuration keeps.
+func (p *Project) AuditedTables(ctx context.Context) ([]AuditedTable, error) {
+	defer p.Close()
+	tables := []AuditedTable{}
+	if err := p.afresh(ctx, func() error { return nil }); err != nil {
+		return nil, err
+	}
+	for _, e := range p.entities {
+		if e.History != nil {
+			tables = append(tables, AuditedTable{e.Root.Label, e.Root.Key})
+		}
+	}
+	return tables, nil
+}

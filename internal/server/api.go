@@ -82,6 +82,8 @@ func query[T any](s *service, find func(*http.Request, *project.Project) (T, err
 type listing[T any] struct {
 	Rows []T  `json:"rows"`
 	More bool `json:"more"`
+	// Warning says what the rows may lack.
+	Warning string `json:"warning,omitempty"`
 }
 
 // list keeps what fill adds, and stops it when there is enough.

@@ -48,7 +48,7 @@ func TestTokensOverTLS(t *testing.T) {
 	}
 	w := s.serve("--enable", "--tls-cert", "cert.pem", "--tls-key", "key.pem", "--host", "sync.example")
 	w.client = lender.Client()
-	for _, path := range []string{"/", "/assets/app.js", "/metrics", "/api/overview", "/api/entities", "/api/parked", "/api/pending?name=copy"} {
+	for _, path := range []string{"/", "/assets/app.js", "/metrics", "/api/overview", "/api/entities", "/api/parked", "/api/history/tables", "/api/pending?name=copy"} {
 		w.answers(http.StatusUnauthorized, "token", "GET "+path)
 		w.answers(http.StatusUnauthorized, "token", "GET "+path, "Authorization: Bearer "+read+"x")
 		w.answers(http.StatusOK, "", "GET "+path, "Authorization: Bearer "+read, "Host: sync.example")

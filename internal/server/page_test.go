@@ -110,6 +110,7 @@ func TestThePageWithNothingToShow(t *testing.T) {
 	p.fits("empty")
 	p.visit("pending", "No exports or events")
 	p.visit("parked", "Nothing is parked")
+	p.visit("history", "No table keeps history")
 }
 
 const markup = `<img src=x onerror=console.error(1)>`
@@ -117,7 +118,7 @@ const markup = `<img src=x onerror=console.error(1)>`
 const shopConfig = `
 source: sqlite:shop.db
 tables:
-  customers:
+  customers: {history: true}
   notes:
 entities:
   orders:
@@ -168,6 +169,15 @@ func TestThePageShowsAndRunsExports(t *testing.T) {
 	p.fits("entities")
 	p.visit("tables", "order_lines", "logging")
 	p.fits("tables")
+
+	shop.Exec("UPDATE customers SET name = '"+markup+"' WHERE id = 1", "INSERT INTO customers VALUES (9007199254740993, 'Far Light', 'IS', NULL)")
+	p.visit("history", "9007199254740993", "Far Light", markup)
+	p.fits("history")
+	p.holds("document.querySelector('main input').value = '1'")
+	p.click("main button")
+	eventually(t, "one record is shown", func() bool { return p.holds("document.querySelectorAll('tbody tr').length === 1") })
+	p.shows("del", "Harbour Chandlery")
+	p.shows("ins", markup)
 }
 
 func TestThePageRetriesAParkedEvent(t *testing.T) {

@@ -3,6 +3,7 @@ package server
 import (
 	"net/http"
 
+	"github.com/tidemark/tidemark/internal/format"
 	"github.com/tidemark/tidemark/internal/project"
 )
 
@@ -23,11 +24,14 @@ func pending(r *http.Request, p *project.Project) (listing[pendingRow], error) {
 			return err
 		}
 		return p.Pending(r.Context(), project.Selection{Exports: []string{job.Name}}, func(record project.Pending) error {
-			row := pendingRow{Pending: record}
-			if record.Key.Row != nil {
-				row.Key = record.Key.String()
-			}
-			return add(row)
+			return add(pendingRow{record, keyText(record.Key)})
 		})
 	})
+}
+
+func keyText(key format.Object) string {
+	if key.Row == nil {
+		return ""
+	}
+	return key.String()
 }

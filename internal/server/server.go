@@ -117,6 +117,8 @@ func (s *service) routes() http.Handler {
 	read("GET /api/overview", answer(s.overview))
 	read("GET /api/entities", query(s, entities))
 	read("GET /api/pending", query(s, pending))
+	read("GET /api/history", query(s, historyOf))
+	read("GET /api/history/tables", query(s, historyTables))
 	read("GET /api/parked", query(s, parked))
 	act := func(pattern string, handler http.Handler) { mux.Handle(pattern, s.Tokens.require(admin, handler)) }
 	act("POST /api/run", answer(s.runNow))

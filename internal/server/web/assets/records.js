@@ -6,9 +6,11 @@ import { moment, number } from "./format.js";
 // listing shows a list from the server, or why there is none.
 async function listing(path, columns, whenEmpty) {
   try {
-    const { rows, more } = await request(path);
-    if (!rows.length) return whenEmpty;
-    return card(table(columns, rows), more && h("p", { class: "muted" }, `There are more than these ${number(rows.length)}.`));
+    const { rows, more, warning } = await request(path);
+    return [
+      warning && notice("failing", "", warning),
+      rows.length ? card(table(columns, rows), more && h("p", { class: "muted" }, `There are more than these ${number(rows.length)}.`)) : whenEmpty,
+    ];
   } catch (error) {
     return notice("failing", "", error.message);
   }
@@ -29,14 +31,14 @@ export async function pendingView(overview, query) {
 }
 
 export async function historyView(overview, query) {
-  const about = heading("History", "Who changed what, and when. The newest change is first.");
+  const about = heading("History", "Who changed what, newest first: a table’s last 24 hours or, given a key, the whole of one record.");
   const tables = await request("history/tables");
   if (!tables.length) return [about, empty("No table keeps history", "Add ", code("history: true"), " to a table in the configuration, and run ", code("tidemark enable"), ".")];
   const chosen = tables.find((t) => t.table === query.get("table")) ?? tables[0];
   const asked = new URLSearchParams({ table: chosen.table });
   const fields = chosen.key.map((column) => {
     const name = `key.${column}`, value = (chosen.table === query.get("table") && query.get(name)) || "";
-    if (value) asked.set(name, value);
+    if (value) asked.append("key", `${column}=${value}`);
     return h("label", {}, column, h("input", { name, value, placeholder: "any" }));
   });
   const picker = choice("Table", "table", tables.map((t) => t.table), chosen.table);
@@ -48,10 +50,10 @@ export async function historyView(overview, query) {
       ["User", (c) => c.user || muted("–")],
       ["Key", (c) => code(c.key)],
       ["Change", (c) => pill(c.op)],
-      ["Field", (c) => c.field],
+      ["Field", (c) => [c.field, c.gap && h("p", {}, c.gap)]],
       ["Old", (c) => value("del", c.old), "long"],
       ["New", (c) => value("ins", c.new), "long"],
-    ], empty("No changes", "History starts when it is enabled."))];
+    ], empty("No changes", asked.has("key") ? "That record has not changed since its history began." : "Nothing has changed in the last 24 hours."))];
 }
 
 export async function parkedView(overview) {
