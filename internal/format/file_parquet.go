@@ -118,7 +118,7 @@ func (e *parquetEncoder) shred(p *parquetPart, r *Record, repetition int) error 
 		}
 		value, err := p.fields[i].encode(v)
 		if err != nil {
-			return p.blame(p.Inherited+i, fmt.Errorf("%s does not fit Parquet's %s: %w; mend the value, or cast it in a computed field",
+			return p.blame(p.Inherited+i, fmt.Errorf("%s does not fit Parquet's %s: %w; mend the value, or round it or cast it to text in a computed field",
 				v, p.fields[i].node.Type(), err))
 		}
 		e.add(p.first+i, value, repetition, p.depth+1)

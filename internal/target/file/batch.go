@@ -8,6 +8,7 @@ import (
 	"hash"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/format"
@@ -25,7 +26,7 @@ type batch struct {
 
 // output is a file that is being written.
 type output struct {
-	*format.Assembler
+	pager
 	layout  *format.Layout
 	file    *os.File
 	encoder format.Encoder
@@ -40,7 +41,8 @@ func (b *batch) create() error {
 			return err
 		}
 		o := &output{layout: s.layout, file: file, sum: sha256.New()}
-		o.Assembler, o.encoder = format.NewAssembler(s.shape, o.deliver), b.encoding.NewEncoder(io.MultiWriter(file, o.sum), s.layout, b.version)
+		o.pager = pager{Assembler: format.NewAssembler(s.shape, o.deliver), shape: s.shape, dir: filepath.Dir(file.Name())}
+		o.encoder = b.encoding.NewEncoder(io.MultiWriter(file, o.sum), s.layout, b.version)
 		b.outputs = append(b.outputs, o)
 		afterStep()
 	}
@@ -72,8 +74,6 @@ func (b *batch) EndPage(ctx context.Context) error {
 	return b.outputs[0].EndPage(ctx)
 }
 
-// deliver writes the deletes first. A reader that ignores case then ends up
-// with the record whose key went from "ab" to "AB".
 func (o *output) deliver(_ context.Context, records []*format.Record, deleted []change.Row) error {
 	for _, key := range deleted {
 		row := make(change.Row, len(o.layout.Columns))
@@ -121,6 +121,7 @@ func (b *batch) close() error {
 // abandon lets go of any file that is still open.
 func (b *batch) abandon() {
 	for _, o := range b.outputs {
+		o.reset()
 		_ = o.file.Close()
 	}
 }

@@ -43,7 +43,7 @@ func newBuckets(dir string, splits int) *buckets {
 func (b *buckets) add(row change.Row) (err error) {
 	to := &b.buckets[maphash.String(b.seed, row[0].Text())%fanOut]
 	if to.file == nil {
-		if to.file, err = os.CreateTemp(b.dir, "bucket"); err != nil {
+		if to.file, err = os.CreateTemp(b.dir, "*"+stagedSuffix); err != nil {
 			return err
 		}
 		to.writer = bufio.NewWriterSize(to.file, 32<<10)

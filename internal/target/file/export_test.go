@@ -1,0 +1,13 @@
+package file
+
+import "testing"
+
+// AfterStep has a function called after each step of writing and committing.
+func AfterStep(call func()) { afterStep = call }
+
+// Cramp makes even a few rows too many for memory.
+func Cramp(t *testing.T) {
+	page, bucket := pageBytes, bucketBytes
+	pageBytes, bucketBytes = 200, 600
+	t.Cleanup(func() { pageBytes, bucketBytes = page, bucket })
+}
