@@ -70,7 +70,7 @@ func newParquetPart(l *Layout, group *orderedGroup, depth, first int) *parquetPa
 }
 
 type parquetEncoder struct {
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	root    *parquetPart
 	version change.Version
 	// columns holds one record's values, and row the same in a line.
@@ -83,7 +83,7 @@ type parquetEncoder struct {
 func (Parquet) NewEncoder(w io.Writer, l *Layout, version change.Version) Encoder {
 	schema, root := newParquetSchema(l)
 	// Version 1 pages and plain values are what every reader knows.
-	writer := parquet.NewWriter(w, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+	writer := parquet.NewGenericWriter[any](w, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.PageBufferSize(64<<10))
 	return &parquetEncoder{writer: writer, root: root, version: version, columns: make([][]parquet.Value, root.end)}
 }
