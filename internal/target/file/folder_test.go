@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	sources = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres}
+	sources = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
 	formats = []string{"jsonl", "csv", "xml", "parquet"}
 )
 

@@ -105,3 +105,27 @@ func TestAnotherReaderGetsParquetsChildren(t *testing.T) {
 			"3|[]|[]")
 	})
 }
+
+func TestZeroDatesAndUnsignedKeysAreKept(t *testing.T) {
+	const key = "18446744073709551615"
+	eachFormat(t, enginetest.MariaDB, func(t *testing.T, f *folder, format string) {
+		f.Source.Exec("CREATE TABLE aged (id bigint unsigned PRIMARY KEY, flag tinyint(1), d date)", "INSERT INTO aged VALUES ("+key+", 7, NULL)")
+		f.Start("tables: [aged]", "format: "+format)
+		f.Source.Exec("DELETE FROM aged")
+		f.Sync()
+		f.Verified()
+		f.Source.Exec("SET sql_mode = ''", "INSERT INTO aged VALUES (1, 0, '0000-00-00'), (2, 0, '2021-00-09')")
+		if format == "parquet" {
+			f.duck(t, "SELECT _op, id, flag FROM 'aged/*.parquet'", "upsert|"+key+"|7", "delete|"+key+"|NULL")
+			_ = f.SyncFails(`column "d"`, "0000-00-00")
+			return
+		}
+		f.Sync()
+		f.Verified()
+		for number, value := range []string{key, key, "2021-00-09"} {
+			if name := f.manifest()[number].Path; !strings.Contains(f.read(name), value) {
+				t.Errorf("%s lacks %s", name, value)
+			}
+		}
+	})
+}
