@@ -30,6 +30,7 @@ var benchmarks = []benchmark{
 	{"tables", manyTables},
 	{"memory", memory},
 	{"sqlite", sqlite},
+	{"mariadb", mariadb},
 }
 
 func main() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/query"
+	"github.com/tidemark/tidemark/internal/spool"
 )
 
 // keyPage is the most changed keys that one statement reads the records of.
@@ -81,9 +82,9 @@ func (s *Snapshot) changedKeys(ctx context.Context, stream change.Stream, from c
 		scope = b.Copied(from.Position)
 	}
 	// A connection runs one query at a time, so the keys wait in a spool.
-	var spooled spool
-	defer spooled.close()
-	if err := s.query(ctx, b.Changed(logs, scope, explain), spooled.add); err != nil {
+	var spooled spool.Rows
+	defer spooled.Close()
+	if err := s.query(ctx, b.Changed(logs, scope, explain), spooled.Add); err != nil {
 		return err
 	}
 	width := len(b.Entity.Root.Key)
@@ -92,7 +93,7 @@ func (s *Snapshot) changedKeys(ctx context.Context, stream change.Stream, from c
 	var keys []change.Row
 	var causes [][]string
 	var rank change.Value
-	err = spooled.each(func(row change.Row) (err error) {
+	err = spooled.Each(func(row change.Row) (err error) {
 		key := row[1 : 1+width]
 		// Keys of one rank select the same record, so they share a page.
 		if len(keys) > 0 && row[0] != rank && (len(keys) >= limit || key.HasNull() || keys[0].HasNull()) {

@@ -154,7 +154,7 @@ func (t *Tracker) copyHistories(ctx context.Context, stamp bool) (copied Copied,
 		if err == nil {
 			err = c.write(ctx, t)
 		}
-		c.rows.close()
+		c.rows.Close()
 		copied.Logged[c.table.Table] = c.book.Layout()
 		for _, gap := range slices.Concat(c.truncations, c.ended, c.next.Open) {
 			copied.Gaps = append(copied.Gaps, TableGap{c.table.Table, gap})

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/history"
+	"github.com/tidemark/tidemark/internal/spool"
 )
 
 const (
@@ -36,7 +37,7 @@ type historyCopy struct {
 	// doubted holds, by field, the version up to which NULL may stand for a value that was not logged.
 	doubted map[string]change.Version
 	// rows holds each entry's place in the log, and then the entry.
-	rows spool
+	rows spool.Rows
 	// truncations are among the rows. The gaps that have ended follow them.
 	truncations, ended []history.Gap
 }
@@ -186,7 +187,7 @@ func (c *historyCopy) readRows(ctx context.Context, open []history.Gap) error {
 		if !wanted {
 			return nil
 		}
-		return c.rows.add(append(row[:2:2], c.book.Encode(entry)...))
+		return c.rows.Add(append(row[:2:2], c.book.Encode(entry)...))
 	})
 }
 
@@ -244,7 +245,7 @@ func (c *historyCopy) write(ctx context.Context, t *Tracker) error {
 	store := history.Store{DB: t.db, Conn: t.reader}
 	var batch []change.Row
 	size := 0
-	err := c.rows.each(func(row change.Row) error {
+	err := c.rows.Each(func(row change.Row) error {
 		if batch, size = append(batch, row[2:]), size+row.Size(); len(batch) < historyBatch && size < batchBytes {
 			return nil
 		}

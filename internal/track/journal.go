@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/bc"
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/spool"
 	"github.com/tidemark/tidemark/internal/viewfilter"
 )
 
@@ -44,15 +45,15 @@ func (s *Snapshot) Entries(ctx context.Context, stream change.Stream, from *chan
 	}
 	logged := slices.DeleteFunc(t.Valued(), func(c engine.LogColumn) bool { return !slices.Contains(change.Names(n.Table.Columns), c.Name) })
 	values := slices.Concat(engine.Map(logged, engine.LogColumn.Old), engine.Map(logged, engine.LogColumn.New))
-	var rows spool
-	defer rows.close()
+	var rows spool.Rows
+	defer rows.Close()
 	err = s.conn.Query(ctx, fmt.Sprintf("SELECT v.seq, v.op, v.logged_at, v.actor, c.cut_at, %s FROM (%s) v LEFT JOIN %s c ON c.version = v.version ORDER BY v.version, v.seq",
-		engine.List(engine.Qualify(s.db, "v.", values)), s.db.Versioned(window), s.db.Registry(engine.RegistryCuts)), nil, rows.add)
+		engine.List(engine.Qualify(s.db, "v.", values)), s.db.Versioned(window), s.db.Registry(engine.RegistryCuts)), nil, rows.Add)
 	if err != nil {
 		return to, err
 	}
 	j := journal{n.Table.Select(maskNames(logged)), n.Key, bc.FieldsOf(n.Table, 0), visit}
-	return to, rows.each(j.row)
+	return to, rows.Each(j.row)
 }
 
 // covers returns a gap if a view would take an entry from just before the log's floor.
