@@ -71,12 +71,11 @@ func (l *lab) open() {
 	}
 }
 
-func (l *lab) run(command *exec.Cmd) string {
+func (l *lab) run(command *exec.Cmd) {
 	output, err := command.CombinedOutput()
 	if err != nil {
 		l.Fatalf("%s: %v\n%s", command, err, output)
 	}
-	return string(output)
 }
 
 func (l *lab) database(server *testserver.Postgres) *enginetest.DB {

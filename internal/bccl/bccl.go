@@ -80,7 +80,7 @@ func (c *command) parse(args []string) error {
 		flags.StringP("unused-"+name, name, "", "")
 		_ = flags.MarkHidden("unused-" + name)
 	}
-	c.connection.declare(flags)
+	c.declare(flags)
 	switch err := flags.Parse(args); {
 	case errors.Is(err, pflag.ErrHelp):
 		return err

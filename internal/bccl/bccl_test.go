@@ -163,7 +163,7 @@ const wildMapping = "\ufeff" + `{"Customer": [{"FieldNo": "1", "FieldName": "No"
 func TestScript(t *testing.T) {
 	d := simulated(t)
 	d.write("m.json", wildMapping)
-	args := append(d.source, "-t", "changelog", "-s", "table=18", "-m", "m.json", "-o", "[dbo].[Customer]")
+	args := append(strings.Fields("-t changelog -s table=18 -m m.json -o [dbo].[Customer]"), d.source...)
 	enginetest.Equal(t, "inserts", strings.Count(d.run(args...), "\nINSERT INTO [dbo].[Customer]"), 3)
 	d.put(1, "C1", "it's\nGO\n$(x)")
 	d.remove(2)

@@ -100,7 +100,7 @@ func (s *Snapshot) stream(ctx context.Context, of change.Stream) (*stream, error
 	return s.streams[of], nil
 }
 
-// Checkpoint's version is the time of the reading, in seconds.
+// Checkpoint takes the time of the reading, in seconds, as its version.
 func (s *Snapshot) Checkpoint(of change.Stream) change.Checkpoint {
 	at := cursor{}
 	if s.streams[of] != nil {

@@ -13,11 +13,11 @@ import (
 // equals only the blank operand.
 type Condition interface{ condition() }
 
-// All holds when each of its conditions does, and Any when one does.
-type (
-	All []Condition
-	Any []Condition
-)
+// All holds when each of its conditions does.
+type All []Condition
+
+// Any holds when one of its conditions does.
+type Any []Condition
 
 // Compare orders a column against a value of its type. A NULL value is the blank
 // of a column that is not text, and goes only with = and <>.

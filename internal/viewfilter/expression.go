@@ -69,7 +69,7 @@ func (p *parser) operand(fold bool) operand {
 	if o.text, found = p.macro(); found {
 		return o
 	}
-	for p.at < len(p.text) && !strings.Contains("|&()=<>", p.text[p.at:p.at+1]) && !strings.HasPrefix(p.text[p.at:], "..") {
+	for p.at < len(p.text) && strings.IndexByte("|&()=<>", p.text[p.at]) < 0 && !strings.HasPrefix(p.text[p.at:], "..") {
 		p.at++
 	}
 	o.text = strings.TrimSpace(p.text[o.at:p.at])
