@@ -48,6 +48,7 @@ func (a *app) history() *cobra.Command {
 	flags.StringArrayVar(&q.Key, "key", nil, "one record, across its renames: `COLUMN=VALUE`, once for each column of the key")
 	flags.StringArrayVar(&q.Fields, "field", nil, "only this `FIELD`; may be repeated")
 	flags.StringVar(&q.User, "user", "", "only changes by this `USER`")
+	flags.StringVar(&q.View, "view", "", "only entries that match this `VIEW`, in Business Central's syntax")
 	flags.Var(moment{&q.Since}, "since", "only changes at or after this `TIME`")
 	flags.Var(moment{&q.Until}, "until", "only changes up to this `TIME`")
 	flags.Var(moment{&asOf}, "as-of", "with --key, show the record as it was at this `TIME`")
@@ -59,8 +60,8 @@ func (a *app) history() *cobra.Command {
 			return a.printTimeline(ctx, p, args[0], q)
 		case len(q.Key) == 0:
 			return change.Invalidf("--as-of rebuilds one record; name it with --key COLUMN=VALUE")
-		case q.User != "" || !q.Since.IsZero() || !q.Until.IsZero():
-			return change.Invalidf("--as-of does not go with --user, --since or --until; leave them out")
+		case q.User != "" || q.View != "" || !q.Since.IsZero() || !q.Until.IsZero():
+			return change.Invalidf("--as-of does not go with --user, --view, --since or --until; leave them out")
 		case asOf.After(time.Now()):
 			return change.Invalidf("--as-of is in the future; a time without a zone is in UTC, where it is now %s", time.Now().UTC().Format(time.DateTime))
 		}

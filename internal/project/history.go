@@ -21,6 +21,8 @@ type HistoryQuery struct {
 	Key, Fields  []string
 	User         string
 	Since, Until time.Time
+	// View is a filter in Business Central's syntax.
+	View string
 }
 
 // Audited is a change to one field, or a gap.
@@ -60,12 +62,16 @@ func (p *Project) History(ctx context.Context, table string, q HistoryQuery, vis
 			if err != nil {
 				return err
 			}
+			wanted, err := viewed(q.View, book)
+			if err != nil {
+				return err
+			}
 			label, gaps := p.label(book.Table), 0
 			err = store.Timeline(ctx, book, query, func(e history.Entry) error {
 				if started = true; e.Op == history.OpGap {
 					gaps++
 				}
-				for _, line := range audited(label, query, e) {
+				for _, line := range slices.DeleteFunc(audited(label, query, e), func(line Audited) bool { return !wanted(line) }) {
 					if err := visit(line); err != nil {
 						return err
 					}

@@ -75,7 +75,10 @@ func Parse(view string, fields Fields, now time.Time) (All, error) {
 			p.fail(start, "expected WHERE, SORTING, ORDER or VERSION, as in WHERE(Name=FILTER(A*))")
 		}
 	}
-	return all, p.err
+	if p.err != nil {
+		return nil, p.err
+	}
+	return all, nil
 }
 
 // parser reads nothing more after its first error.
