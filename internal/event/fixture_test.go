@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -124,7 +125,7 @@ func (e cloudEvent) String() string {
 		text += fmt.Sprint(" ", e.Data.Changed)
 	}
 	for i, t := range e.Data.Triggers {
-		if own := i == 0 && t.Op == e.Data.Op && string(t.Key) == string(e.Data.Key) && !strings.Contains("items customers products", t.Table); !own {
+		if own := i == 0 && t.Op == e.Data.Op && string(t.Key) == string(e.Data.Key) && !slices.Contains([]string{"items", "customers", "products"}, t.Table); !own {
 			text += " " + t.Table + bare(t.Key) + t.Op
 		}
 	}

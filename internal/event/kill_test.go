@@ -103,8 +103,9 @@ func TestKilledRunsDeliverEverythingInOrder(t *testing.T) {
 			case <-early:
 			}
 			_ = command.Process.Kill()
-			<-ended
-			killed++
+			if <-ended != nil {
+				killed++
+			}
 		}
 		f.refuse(http.StatusOK)
 		f.says(0, "sync --json", `"waiting":0`)

@@ -3,6 +3,7 @@ package sink
 
 import (
 	"context"
+	"slices"
 	"time"
 )
 
@@ -21,7 +22,7 @@ type Message struct {
 
 // Properties returns the headers that go with a message, after the user's own.
 func (m Message) Properties(own []Header) []Header {
-	headers := append(own[:len(own):len(own)], Header{"Content-Type", m.ContentType})
+	headers := slices.Concat(own, []Header{{"Content-Type", m.ContentType}})
 	if m.ChangeType != "" {
 		headers = append(headers, Header{"NAVRecordChangeType", m.ChangeType})
 	}
@@ -56,9 +57,9 @@ type Blame int
 const (
 	// BlameSink is a sink that takes nothing just now.
 	BlameSink Blame = iota
-	// BlameUnknown and BlameLikelyMessage may be either's fault. How other
-	// messages fare tells which.
+	// BlameUnknown may be either's fault. How other messages fare tells which.
 	BlameUnknown
+	// BlameLikelyMessage is the same, where the answer points at the message.
 	BlameLikelyMessage
 	// BlameMessage is a message that the sink refuses.
 	BlameMessage
