@@ -12,7 +12,7 @@ import (
 )
 
 // rowGroupBytes bounds the rows that a writer holds, by [change.Row.Size].
-const rowGroupBytes = 32 << 20
+const rowGroupBytes = 16 << 20
 
 // Parquet is the typed [Encoding]. Each child is a list of groups.
 type Parquet struct{}

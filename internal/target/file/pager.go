@@ -8,7 +8,7 @@ import (
 )
 
 // pageBytes is the most of a page that is nested in memory. Tests lower it.
-var pageBytes = 24 << 20
+var pageBytes = 12 << 20
 
 // pager keeps the rows of a page from its assembler until the page ends. A page
 // that is too large waits on disk, and is then assembled a record at a time.
