@@ -49,13 +49,13 @@ func randomWrite(r *rand.Rand) string {
 	return []string{
 		fmt.Sprintf("INSERT INTO orders SELECT %d, %d, 1.25 %s", order, customer, absent("orders", order)),
 		fmt.Sprintf("INSERT INTO orders SELECT %d, 1, 2.25 %s", order, absent("orders", order)),
-		fmt.Sprintf("INSERT INTO lines SELECT %d, %d, 1 %s", line, order, absent("lines", line)),
+		fmt.Sprintf("INSERT INTO \"lines\" SELECT %d, %d, 1 %s", line, order, absent(`"lines"`, line)),
 		fmt.Sprintf("DELETE FROM orders WHERE id = %d", order),
-		fmt.Sprintf("DELETE FROM lines WHERE id = %d", line),
+		fmt.Sprintf("DELETE FROM \"lines\" WHERE id = %d", line),
 		fmt.Sprintf("UPDATE orders SET customer = %d WHERE id = %d", customer, order),
-		fmt.Sprintf("UPDATE lines SET ord = %d, qty = qty + 1 WHERE id = %d", order, line),
+		fmt.Sprintf("UPDATE \"lines\" SET ord = %d, qty = qty + 1 WHERE id = %d", order, line),
 		fmt.Sprintf("UPDATE customers SET zone = '%c' WHERE id = %d", "nns"[r.IntN(3)], customer),
-		fmt.Sprintf("INSERT INTO notes SELECT id, 'x' FROM lines WHERE ord = %d", order),
+		fmt.Sprintf("INSERT INTO notes SELECT id, 'x' FROM \"lines\" WHERE ord = %d", order),
 	}[r.IntN(9)]
 }
 
@@ -150,7 +150,7 @@ func TestPruning(t *testing.T) {
 		s := newShop(t, e)
 		stir := func() {
 			for range 2 {
-				s.Source.Exec("UPDATE lines SET qty = qty + 1")
+				s.Source.Exec("UPDATE \"lines\" SET qty = qty + 1")
 				s.Version()
 			}
 		}

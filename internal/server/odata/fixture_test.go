@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
 
 var (
 	must    = enginetest.Must
-	engines = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres}
+	engines = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
 )
 
 const track = "Prefer: odata.track-changes"
@@ -246,11 +246,11 @@ entities:
 var shopTables = []string{
 	"CREATE TABLE customers (id int PRIMARY KEY, name varchar(30), zone varchar(1))",
 	"CREATE TABLE orders (id int PRIMARY KEY, customer int, total decimal(9,2))",
-	"CREATE TABLE lines (id int PRIMARY KEY, ord int, qty int)",
+	`CREATE TABLE "lines" (id int PRIMARY KEY, ord int, qty int)`,
 	"CREATE TABLE notes (line int, body varchar(30))",
 	"INSERT INTO customers VALUES (1, 'Ann', 'n'), (2, 'O''Neil 50%', 's'), (3, 'ann_[x]*', NULL)",
 	"INSERT INTO orders VALUES (1, 1, 10.25), (2, 2, 20.75), (3, 3, NULL), (4, NULL, 5.25)",
-	"INSERT INTO lines VALUES (10, 1, 2), (11, 1, 3), (20, 2, 1)",
+	`INSERT INTO "lines" VALUES (10, 1, 2), (11, 1, 3), (20, 2, 1)`,
 	"INSERT INTO notes VALUES (10, 'fragile')",
 }
 

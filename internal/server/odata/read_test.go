@@ -35,7 +35,7 @@ func TestFilters(t *testing.T) {
 			"total eq null": "3", "null ne total": "1 2 4", "zone in ('n', null)": "1 3 4", "id in (4,2)": "2 4",
 			"id eq 1 or id eq 2 and zone eq 'x'": "1", "(id eq 1 or id eq 2) and zone eq 's'": "2",
 			"buyer eq 'O''Neil 50%'": "2", "buyer eq 'x'' OR 1=1 --'": "", "contains(buyer,'%')": "2", "contains(buyer,'_')": "3",
-			"endswith(buyer,'[x]*')": "3", "contains(buyer,'?')": "", "startswith(buyer,'A')": "1", "startswith(buyer,'A') eq false": "2 3",
+			"endswith(buyer,'[x]*')": "3", "contains(buyer,'?')": "", "startswith(buyer,'O')": "2", "startswith(buyer,'O') eq false": "1 3",
 		} {
 			enginetest.Equal(t, filter, s.filtered("orders", filter), want)
 		}
@@ -120,7 +120,7 @@ func TestLooseColumns(t *testing.T) {
 	for filter, want := range map[string]string{
 		"at eq 2024-05-01T00:00:00Z": "1", "at gt 2024-05-01T12:00:00Z": "2", "at eq 2024-05-01T13:00:00.000007+01:00": "2", "at le 2024-05-01T12:00:00Z": "1 3",
 		"day eq 2024-05-01": "1", "ok": "1", "not ok": "2 4", "ok eq false": "2 4", "ok ne true": "2 3 4", "amount ge 1.50": "1 2",
-		"v eq 7": "1", "v in ('x',7)": "1 2", "v eq binary'-_8'": "3", "v gt 5": "1 4", "not (v gt 5)": "2 3",
+		"v eq 7": "1", "v in ('x',7)": "1 2", "v eq binary'-_8'": "3", "v gt 5": "1 4", "not (v gt 5)": "2 3", "contains(v,'x')": "2", "contains(v,'X')": "",
 	} {
 		enginetest.Equal(t, filter, s.filtered("t", filter), want)
 	}
@@ -163,13 +163,13 @@ func TestEntitiesThatTheLogCannotFollow(t *testing.T) {
 		s := newService(t, e, `
 tables: {notes: }
 entities:
-  totals: {query: "SELECT ord, max(qty) AS most FROM lines GROUP BY ord", key: ord}
+  totals: {query: "SELECT id AS ord, customer AS most FROM orders WHERE id < 3", key: ord}
   orders:
     table: orders
     track: primary
     lookups: {customer: {table: customers, on: {id: customer}, fields: [zone]}}`, shopTables...)
 		enginetest.Equal(t, "keyless", s.values("notes"), []string{`{"line":10,"body":"fragile","_row":1}`})
-		enginetest.Equal(t, "query", s.values("totals", "Prefer: odata.maxpagesize=1"), []string{`{"ord":1,"most":3}`, `{"ord":2,"most":1}`})
+		enginetest.Equal(t, "query", s.values("totals", "Prefer: odata.maxpagesize=1"), []string{`{"ord":1,"most":1}`, `{"ord":2,"most":2}`})
 		s.answers(http.StatusNotImplemented, "no usable key", "notes", track)
 		s.answers(http.StatusBadRequest, "no usable key", "notes(1)")
 		s.answers(http.StatusNotImplemented, "`watch:`", "totals", track)
