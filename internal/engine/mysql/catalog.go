@@ -125,7 +125,7 @@ func (m mysql) Describe(ctx context.Context, c engine.Conn, query string) ([]cha
 	for i := range places {
 		places[i] = fmt.Sprintf("c%d", i)
 	}
-	_, err = c.Exec(ctx, fmt.Sprintf("CREATE TEMPORARY TABLE %s WITH %sresult (%s) AS (%s\n) SELECT * FROM %[2]sresult LIMIT 0",
+	err = c.(*conn).createTemporary(ctx, fmt.Sprintf("%s WITH %sresult (%s) AS (%s\n) SELECT * FROM %[2]sresult LIMIT 0",
 		described, change.Prefix, engine.List(places), query))
 	if err != nil {
 		return nil, err

@@ -12,9 +12,9 @@ import (
 // inWindow selects from the log l. Rows with no version are the last cut's only
 // in the snapshot that it was made of, which does not see the cut itself.
 func (m mysql) inWindow(w engine.Window) string {
-	return fmt.Sprintf(`FROM %s l FORCE INDEX (version) WHERE l.op <> %d
+	return fmt.Sprintf(`FROM %s l FORCE INDEX (version) WHERE l.op BETWEEN 1 AND %d
 AND (l.version > %d AND l.version <= %d OR l.version IS NULL AND NOT EXISTS (SELECT 1 FROM %s WHERE version >= %[4]d))`,
-		logName(w.Log), opConfirm, w.From.Version, w.To.Version, m.Registry(engine.RegistryCuts))
+		logName(w.Log), engine.LogDelete, w.From.Version, w.To.Version, m.Registry(engine.RegistryCuts))
 }
 
 func loggedFields(log engine.Log) []string {

@@ -26,7 +26,9 @@ type conn struct {
 	mysql
 	session session
 	// id is the server's number for the connection, or 0 until that is known.
-	id                   int64
+	id int64
+	// user is the account that the server matched, as USER@HOST.
+	user                 string
 	inTransaction, wrote bool
 	// stages holds the temporary tables, which a rollback would leave.
 	stages []string
@@ -155,6 +157,12 @@ func (c *conn) fail(ctx context.Context, err error) error {
 			other.Close()
 		}
 	}
+	if server, ok := errors.AsType[*client.MySQLError](err); ok {
+		if denied := tableDenial.FindStringSubmatch(server.Message); denied != nil {
+			table := denied[2] + denied[3]
+			return c.lacking(fmt.Sprintf("use %s on table %q", denied[1], table), denied[1]+" ON "+c.oneTable(table))
+		}
+	}
 	return classify(ctx, err)
 }
 
@@ -170,13 +178,14 @@ var (
 	// and a table that was altered under a statement or a snapshot.
 	transientErrors = []uint16{1040, 1053, 1203, 1205, 1213, 1317, 1412, 1615, 1927, 3058, 4031}
 	loginErrors     = []uint16{1045, 1049, 1698}
-	deniedErrors    = []uint16{1044, 1142, 1143, 1227, 1370}
+	deniedErrors    = []uint16{errDatabaseDenied, 1142, 1143, 1227, 1370}
 )
 
 const (
-	errNoTable    = 1146
-	errUntrusted  = 1419
-	errBinlogMode = 1665
+	errDatabaseDenied = 1044
+	errNoTable        = 1146
+	errUntrusted      = 1419
+	errBinlogMode     = 1665
 )
 
 func hasNumber(err error, numbers ...uint16) bool {

@@ -3,7 +3,7 @@ package mysql
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -69,14 +69,14 @@ func (m mysql) Inspect(ctx context.Context, reader engine.Conn, logs []engine.Lo
 
 // checkSight tells what a user may not see from what is gone, which would be
 // recorded as a gap for every reader.
-func (m mysql) checkSight(ctx context.Context, conn engine.Conn, log engine.Log) error {
+func (m mysql) checkSight(ctx context.Context, c engine.Conn, log engine.Log) error {
 	for _, table := range []string{log.Table.Name, logName(log)} {
-		if _, err := conn.Exec(ctx, "SELECT 1 FROM "+m.Quote(table)+" LIMIT 0"); hasNumber(err, deniedErrors...) {
-			return m.lacking(ctx, conn, fmt.Sprintf("read table %q", table), "SELECT ON "+m.oneTable(table))
+		if _, err := c.Exec(ctx, "SELECT 1 FROM "+m.Quote(table)+" LIMIT 0"); errors.Is(err, engine.ErrDenied) {
+			return err
 		}
 	}
-	if _, err := conn.Exec(ctx, "SHOW CREATE TRIGGER "+triggerPrefix(log)+"insert"); hasNumber(err, deniedErrors...) {
-		return m.lacking(ctx, conn, "see the triggers", "TRIGGER ON "+m.everyTable())
+	if _, err := c.Exec(ctx, "SHOW CREATE TRIGGER "+triggerPrefix(log)+"insert"); errors.Is(err, engine.ErrDenied) {
+		return c.(*conn).lacking("see the triggers", "TRIGGER ON "+m.everyTable())
 	}
 	return nil
 }
@@ -112,29 +112,39 @@ func (found inspection) health(log engine.Log) engine.Health {
 	return health
 }
 
-var partition = regexp.MustCompile(`#[Pp]#.*`)
+var (
+	partition      = regexp.MustCompile(`#[Pp]#.*`)
+	encodedInFiles = regexp.MustCompile(`\W`)
+)
+
+// decodedTables is slower, but MySQL cannot encode a file name. It decodes only
+// those of tables that have a file of their own.
+const decodedTables = `(SELECT IF(s.space_type = 'Single', s.name, t.name) AS name, t.table_id
+FROM information_schema.innodb_tables t JOIN information_schema.innodb_tablespaces s ON s.space = t.space) decoded`
 
 // readStorage returns, by table, ids that a TRUNCATE changes. InnoDB knows tables
 // by their file names.
-func (m mysql) readStorage(ctx context.Context, conn engine.Conn, logs []engine.Log) (map[string]string, error) {
-	view, encode := "innodb_tables", "?"
+func (m mysql) readStorage(ctx context.Context, c engine.Conn, logs []engine.Log) (map[string]string, error) {
+	view, encode := "information_schema.innodb_tables", "?"
 	if m.isMariaDB.Load() {
-		view, encode = "innodb_sys_tables", asBytes("CONVERT(? USING filename)")
+		view, encode = "information_schema.innodb_sys_tables", asBytes("CONVERT(? USING filename)")
+	} else if slices.ContainsFunc(logs, func(log engine.Log) bool { return encodedInFiles.MatchString(m.database + log.Table.Name) }) {
+		view = decodedTables
 	}
 	names := append(engine.Map(logs, func(log engine.Log) change.Value { return change.Text(log.Table.Name) }), change.Text(m.database))
-	files, err := engine.First(ctx, conn, "SELECT "+engine.List(slices.Repeat([]string{encode}, len(names))), names...)
+	files, err := engine.First(ctx, c, "SELECT "+engine.List(slices.Repeat([]string{encode}, len(names))), names...)
 	if err != nil {
 		return nil, err
 	}
 	folder, ids := files[len(logs)].Text()+"/", map[string]string{}
-	err = conn.Query(ctx, "SELECT name, table_id FROM information_schema."+view+" WHERE LOCATE(?, name) = 1 ORDER BY table_id",
+	err = c.Query(ctx, "SELECT name, table_id FROM "+view+" WHERE LOCATE(?, name) = 1 ORDER BY table_id",
 		[]change.Value{change.Text(folder)}, func(row change.Row) error {
 			file := strings.ToLower(partition.ReplaceAllString(row[0].Text(), ""))
 			ids[file] = engine.Hash(ids[file], row[1].String())
 			return nil
 		})
 	if hasNumber(err, deniedErrors...) {
-		return nil, m.lacking(ctx, conn, "see whether a table was truncated", "PROCESS ON *.*")
+		return nil, c.(*conn).lacking("see whether a table was truncated", "PROCESS ON *.*")
 	}
 	storage := map[string]string{}
 	for i, log := range logs {

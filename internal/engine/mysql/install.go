@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -23,14 +24,14 @@ func logName(log engine.Log) string { return fmt.Sprintf("%slog_%d", change.Pref
 
 func (mysql) Registry(name string) string { return change.Prefix + name }
 
-func (m mysql) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
-	found, err := engine.First(ctx, conn, "SELECT 1 FROM "+m.Registry(engine.RegistryMeta))
+func (m mysql) IsSetUp(ctx context.Context, c engine.Conn) (bool, error) {
+	found, err := engine.First(ctx, c, "SELECT 1 FROM "+m.Registry(engine.RegistryMeta))
 	if hasNumber(err, errNoTable) {
 		return false, nil
 	}
-	if hasNumber(err, deniedErrors...) {
+	if errors.Is(err, engine.ErrDenied) {
 		// The server does not say whether a table that may not be read exists.
-		return false, m.lacking(ctx, conn, "read tidemark's own tables", "SELECT ON "+m.everyTable())
+		return false, c.(*conn).lacking("read tidemark's own tables", "SELECT ON "+m.everyTable())
 	}
 	return found != nil, err
 }

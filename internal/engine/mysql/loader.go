@@ -82,7 +82,7 @@ func (m mysql) StageIndexed(ctx context.Context, c engine.Conn, name, list, from
 }
 
 func (c *conn) createStage(ctx context.Context, stage, definition string) error {
-	_, err := c.Exec(ctx, "CREATE TEMPORARY TABLE "+stage+definition)
+	err := c.createTemporary(ctx, stage+definition)
 	if err == nil {
 		c.stages = append(c.stages, stage)
 	}

@@ -66,14 +66,14 @@ func (m mysql) connect(ctx context.Context) (engine.Conn, error) {
 	}
 	var about change.Row
 	if err = engine.ExecAll(ctx, c, []string{settings, readCommitted}); err == nil {
-		about, err = engine.First(ctx, c, "SELECT version(), CAST(connection_id() AS SIGNED)")
+		about, err = engine.First(ctx, c, "SELECT version(), CAST(connection_id() AS SIGNED), current_user()")
 	}
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	m.isMariaDB.Store(strings.Contains(about[0].Text(), "MariaDB"))
-	c.id = about[1].Int()
+	c.id, c.user = about[1].Int(), about[2].Text()
 	return c, nil
 }
 

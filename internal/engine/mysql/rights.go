@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -29,13 +30,25 @@ func (m mysql) grants(role string, rights ...string) []string {
 	return engine.Map(rights, func(right string) string { return "GRANT " + right + " TO " + m.account(role) })
 }
 
-// lacking returns the error of a missing right, with the statement that gives it.
-func (m mysql) lacking(ctx context.Context, conn engine.Conn, purpose, right string) error {
-	user, err := engine.Scalar(ctx, conn, "SELECT current_user()")
-	if err != nil {
-		return err
+// tableDenial finds the right and the table in either server's refusal.
+var tableDenial = regexp.MustCompile("^([A-Z ]+) command denied to user .* for table (?:'(.*)'|`.*`\\.`(.*)`)$")
+
+// fault words a missing right, with the statement that gives it.
+func (c *conn) fault(purpose, right string) string {
+	return fmt.Sprintf("user %s may not %s; fix: %s", c.user, purpose, c.grants(c.user, right)[0])
+}
+
+func (c *conn) lacking(purpose, right string) error {
+	return fmt.Errorf("%s; %w", c.fault(purpose, right), engine.ErrDenied)
+}
+
+// createTemporary names the right that the server's own refusal leaves out.
+func (c *conn) createTemporary(ctx context.Context, definition string) error {
+	_, err := c.Exec(ctx, "CREATE TEMPORARY TABLE "+definition)
+	if hasNumber(err, errDatabaseDenied) {
+		return c.lacking("create temporary tables", "CREATE TEMPORARY TABLES ON "+c.everyTable())
 	}
-	return fmt.Errorf("user %s may not %s; fix: %s; %w", user.Text(), purpose, m.grants(user.Text(), right)[0], engine.ErrDenied)
+	return err
 }
 
 // SourceGrants includes TRIGGER, without which the server hides triggers and
@@ -68,7 +81,6 @@ func (m mysql) MissingRights(ctx context.Context, c engine.Conn, names []change.
 	if err != nil {
 		return nil, err
 	}
-	user, err := engine.Scalar(ctx, c, "SELECT current_user()")
 	var missing []string
 	try := func(purpose, right string, statements ...string) {
 		for _, sql := range statements {
@@ -76,7 +88,7 @@ func (m mysql) MissingRights(ctx context.Context, c engine.Conn, names []change.
 			if refusal == nil {
 				_ = prepared.Close()
 			} else if hasNumber(refusal, deniedErrors...) {
-				missing = append(missing, fmt.Sprintf("user %s may not %s; fix: %s", user.Text(), purpose, m.grants(user.Text(), right)[0]))
+				missing = append(missing, c.(*conn).fault(purpose, right))
 				return
 			}
 		}
@@ -95,5 +107,5 @@ func (m mysql) MissingRights(ctx context.Context, c engine.Conn, names []change.
 		}
 	}
 	try("create temporary tables", "CREATE TEMPORARY TABLES ON "+m.everyTable(), "CREATE TEMPORARY TABLE "+change.Prefix+"trial (c int)")
-	return missing, err
+	return missing, nil
 }

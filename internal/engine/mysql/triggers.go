@@ -42,14 +42,13 @@ type triggers struct {
 func triggerPrefix(log engine.Log) string { return fmt.Sprintf("%s%d_", change.Prefix, log.ID) }
 
 func (t triggers) all(cascades []cascade) []trigger {
-	olds, news := t.values(engine.LogColumn.Old, t.of("OLD")), t.values(engine.LogColumn.New, t.of("NEW"))
-	update := t.append(engine.LogUpdate, slices.Concat(olds, news, t.mask(t.of("OLD"), t.of("NEW"))), "")
-	// Without a column that only the mask needs, any column may have changed.
-	update = attempt(update, misfits, t.append(engine.LogUpdate, slices.Concat(olds, news), ""))
+	olds, news := side{engine.LogColumn.Old, t.of("OLD")}, side{engine.LogColumn.New, t.of("NEW")}
+	update := t.append(engine.LogUpdate, slices.Concat(t.values(t.log.Valued(), olds, news), t.mask(olds.row, news.row)), "")
 	all := []trigger{
-		t.trigger("insert", "AFTER INSERT", t.log.Table.Name, t.append(engine.LogInsert, news, "")),
-		t.trigger("update", "AFTER UPDATE", t.log.Table.Name, update),
-		t.trigger("delete", "AFTER DELETE", t.log.Table.Name, t.append(engine.LogDelete, olds, "")),
+		t.trigger("insert", "AFTER INSERT", t.log.Table.Name, t.logRow(engine.LogInsert, news)),
+		// Without a column that only the mask needs, any column may have changed.
+		t.trigger("update", "AFTER UPDATE", t.log.Table.Name, attempt(update, misfits, t.logRow(engine.LogUpdate, olds, news))),
+		t.trigger("delete", "AFTER DELETE", t.log.Table.Name, t.logRow(engine.LogDelete, olds)),
 	}
 	groups := map[string][]cascade{}
 	for _, c := range cascades {
@@ -71,13 +70,17 @@ func (c cascade) event() string {
 
 // trigger logs a gap rather than fail a write, and does nothing if the log is gone.
 func (t triggers) trigger(role, event, table, body string) trigger {
-	gap := fmt.Sprintf("INSERT INTO %s (seq, op) VALUES (%s, %d)", logName(t.log), nextSeq, engine.LogUnreadable)
+	gap := t.note(nextSeq, engine.LogUnreadable)
 	return trigger{triggerPrefix(t.log) + role, event, table, attempt(body, misfits, attempt(gap, fmt.Sprint(errNoTable), "BEGIN END"))}
 }
 
 // attempt runs a statement, and another instead if that meets one of some errors.
 func attempt(statement, errors, otherwise string) string {
-	return fmt.Sprintf("BEGIN\n  DECLARE EXIT HANDLER FOR %s\n    %s;\n  %s;\nEND", errors, indent(indent(otherwise)), indent(statement))
+	return block("DECLARE EXIT HANDLER FOR "+errors+indent("\n"+otherwise), statement)
+}
+
+func block(statements ...string) string {
+	return "BEGIN\n  " + indent(strings.Join(statements, ";\n")) + ";\nEND"
 }
 
 // indent leaves alone a line break inside a quoted name.
@@ -93,9 +96,18 @@ func when(condition string, statements ...string) string {
 	return fmt.Sprintf("IF %s THEN\n  %s;\nEND IF", condition, indent(strings.Join(statements, ";\n")))
 }
 
+// note logs a row that is no change.
+func (t triggers) note(seq string, op engine.LogOp) string {
+	return fmt.Sprintf("INSERT INTO %s (seq, op) VALUES (%s, %d)", logName(t.log), seq, op)
+}
+
 // append logs one row, or one for each that source finds.
 func (t triggers) append(op engine.LogOp, fields []engine.Assignment, source string) string {
-	fields = append([]engine.Assignment{{Column: "seq", To: nextSeq}, {Column: "op", To: fmt.Sprint(op)}}, fields...)
+	return t.appendAs(nextSeq, op, fields, source)
+}
+
+func (t triggers) appendAs(seq string, op engine.LogOp, fields []engine.Assignment, source string) string {
+	fields = append([]engine.Assignment{{Column: "seq", To: seq}, {Column: "op", To: fmt.Sprint(op)}}, fields...)
 	if t.log.Audit != 0 {
 		fields = append(fields, audit...)
 	}
@@ -114,10 +126,41 @@ func (t triggers) of(alias string) image {
 	return func(column string) string { return alias + "." + t.Quote(column) }
 }
 
-func (t triggers) values(field func(engine.LogColumn) string, row image) []engine.Assignment {
-	return engine.Map(t.log.Valued(), func(c engine.LogColumn) engine.Assignment {
-		return engine.Assignment{Column: field(c), To: row(c.Name)}
-	})
+// side is a row before or after a change, and its places in the log.
+type side struct {
+	field func(engine.LogColumn) string
+	row   image
+}
+
+func (triggers) values(columns []engine.LogColumn, sides ...side) []engine.Assignment {
+	var fields []engine.Assignment
+	for _, s := range sides {
+		for _, c := range columns {
+			fields = append(fields, engine.Assignment{Column: s.field(c), To: s.row(c.Name)})
+		}
+	}
+	return fields
+}
+
+// logRow logs the trigger's own row. If a spare column no longer fits, it logs
+// the others, and a row that says so.
+func (t triggers) logRow(op engine.LogOp, sides ...side) string {
+	whole := t.append(op, t.values(t.log.Valued(), sides...), "")
+	essential := slices.DeleteFunc(t.log.Valued(), func(c engine.LogColumn) bool { return c.Spare })
+	var fills []string
+	for _, c := range t.log.Valued() {
+		if c.Spare {
+			fills = append(fills, fmt.Sprintf("UPDATE %s SET %s WHERE seq = own_seq", logName(t.log), engine.Assignments(t, t.values([]engine.LogColumn{c}, sides...))))
+		}
+	}
+	if fills == nil {
+		return whole
+	}
+	return attempt(whole, misfits, block(
+		"DECLARE own_seq bigint DEFAULT "+nextSeq,
+		t.note(nextSeq, engine.LogPartial),
+		t.appendAs("own_seq", op, t.values(essential, sides...), ""),
+		block(slices.Insert(fills, 0, "DECLARE CONTINUE HANDLER FOR "+misfits+" BEGIN END")...)))
 }
 
 func (t triggers) mask(before, after image) []engine.Assignment {
@@ -152,7 +195,7 @@ func (t triggers) onParent(role string, cascades []cascade) []trigger {
 	if moves != nil {
 		applies = engine.All(applies, engine.Any(moves...))
 	}
-	confirm := fmt.Sprintf("INSERT INTO %s (seq, op) VALUES (%s, %d)", logName(t.log), batch, opConfirm)
+	confirm := t.note(batch, opConfirm)
 	return []trigger{
 		t.trigger("before_"+role, "BEFORE "+first.event(), first.origin(), when(applies, slices.Insert(statements, 0, "SET "+batch+" = "+nextSeq)...)),
 		t.trigger("after_"+role, "AFTER "+first.event(), first.origin(), when(engine.All(applies, batch+" IS NOT NULL"), confirm, "SET "+batch+" = NULL")),
@@ -183,9 +226,9 @@ func (t triggers) logCascade(c cascade, batch string) string {
 		}
 		before, after = row, s.apply(row, after)
 	}
-	op, fields := engine.LogDelete, append(t.values(engine.LogColumn.Old, before), engine.Assignment{Column: "batch", To: batch})
+	op, fields := engine.LogDelete, append(t.values(t.log.Valued(), side{engine.LogColumn.Old, before}), engine.Assignment{Column: "batch", To: batch})
 	if !c.steps[len(c.steps)-1].deletes {
-		op, fields = engine.LogUpdate, slices.Concat(fields, t.values(engine.LogColumn.New, after), t.mask(before, after))
+		op, fields = engine.LogUpdate, slices.Concat(fields, t.values(t.log.Valued(), side{engine.LogColumn.New, after}), t.mask(before, after))
 	}
 	insert := t.append(op, fields, fmt.Sprintf("FROM %s\nWHERE %s", strings.Join(tables, " STRAIGHT_JOIN "), engine.All(conditions...)))
 	return attempt(insert+" FOR UPDATE", fmt.Sprint(errInUse), insert+" LOCK IN SHARE MODE")
