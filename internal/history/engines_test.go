@@ -50,6 +50,17 @@ func TestSQLiteDroppedTriggerIsAGap(t *testing.T) {
 	enginetest.Mentions(t, err, "cannot say", "trigger")
 }
 
+func TestMariaDBUserContextReplaceAndTruncate(t *testing.T) {
+	f := newFixture(t, enginetest.MariaDB, "tables: {emp: {history: {fields: [pay]}}}")
+	user, _, _ := strings.Cut(f.Source.Rows("SELECT USER()")[0], "@")
+	f.Source.Exec("SET @tidemark_context = 'ticket 7'", "UPDATE emp SET pay = 91", "SET @tidemark_context = NULL", "UPDATE emp SET pay = 92")
+	enginetest.Equal(t, "writers", f.writers(), []string{`["` + user + `","ticket 7"]`, `["` + user + `",null]`})
+	since := moment()
+	f.Source.Exec("REPLACE INTO emp VALUES (9, 'old', 93)", "TRUNCATE emp")
+	lines, _ := f.try("emp", query{Since: since})
+	enginetest.Equal(t, "history", engine.Map(lines, describe), []string{"delete id=9 pay 92>NULL", "insert id=9 pay NULL>93", "gap"})
+}
+
 // With one server connection, each client gets the one that the last has used.
 func TestPostgresUserAndContextThroughPgBouncer(t *testing.T) {
 	f := newFixture(t, enginetest.Postgres, all)

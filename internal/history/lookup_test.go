@@ -20,7 +20,12 @@ func BenchmarkLookup(b *testing.B) {
 			b.Run(fmt.Sprintf("%s/%d", e.Name, entries), func(b *testing.B) {
 				f := newFixture(b, e, all)
 				store, records := history.Store{DB: f.Source.Database, Conn: f.Source.Conn}, entries/entriesPerRecord
+				if e.Name == enginetest.SQLite.Name {
+					// A large cache only shortens the filling.
+					f.Source.Exec("PRAGMA cache_size = -150000")
+				}
 				book := fill(b, store, records)
+				store.Conn = f.Source.Another().Conn
 				enginetest.Must(b, store.Conn.Begin(b.Context(), engine.Snapshot))
 				for i := 0; b.Loop(); i++ {
 					found := 0
