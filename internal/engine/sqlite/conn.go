@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"net/url"
 	"time"
 
 	"github.com/ncruces/go-sqlite3"
@@ -15,6 +17,10 @@ import (
 // busyTimeout is how long a statement waits for another connection's lock.
 const busyTimeout = 5 * time.Second
 
+// maxMemory is address space, used only on demand. The driver panics beyond it,
+// and its default of 256 MB does not hold a change to a value of 50 MB.
+const maxMemory = min(2<<30, math.MaxInt/16)
+
 // conn uses the driver's own interface: database/sql would rewrite the text of
 // DATETIME columns, and box every value.
 type conn struct {
@@ -25,11 +31,11 @@ type conn struct {
 }
 
 func open(path string, create bool) (engine.Conn, error) {
-	flags := sqlite3.OPEN_READWRITE
+	uri := "file:" + url.PathEscape(path) + "?mode=rw"
 	if create {
-		flags |= sqlite3.OPEN_CREATE
+		uri += "c"
 	}
-	db, err := sqlite3.OpenFlags(path, flags)
+	db, err := sqlite3.OpenContext(sqlite3.WithMaxMemory(context.Background(), maxMemory), uri)
 	if err != nil {
 		return nil, err
 	}
