@@ -41,7 +41,7 @@ func TestSQLiteDroppedTriggerIsAGap(t *testing.T) {
 	f := newFixture(t, enginetest.SQLite, all)
 	f.Source.Exec("UPDATE emp SET pay = 91", "DROP TRIGGER _tidemark_1_update", "UPDATE emp SET pay = 92")
 	during := moment()
-	f.SyncFails("its history is not being logged", "tidemark enable")
+	_ = f.SyncFails("its history is not being logged", "tidemark enable")
 	f.Source.Exec("INSERT INTO emp VALUES (1, NULL, 10)")
 	f.Enable()
 	f.Source.Exec("UPDATE emp SET pay = 93 WHERE id = 9")
@@ -137,7 +137,7 @@ func TestPostgresAlteredFieldIsAGapForItsReadersAlone(t *testing.T) {
 func TestPostgresRewrittenFieldDoesNotRuinTheLog(t *testing.T) {
 	f := newFixture(t, enginetest.Postgres, all+"\nentities: {pays: {table: emp, fields: [pay]}}\nexports: {copy: {to: TARGET, entities: [pays]}}")
 	f.Source.Exec("UPDATE emp SET name = 'new'", "ALTER TABLE emp ALTER COLUMN name TYPE uuid USING NULL", "UPDATE emp SET pay = 91")
-	f.SyncFails(`column "name"`)
+	_ = f.SyncFails(`column "name"`)
 	f.Source.Exec("UPDATE emp SET pay = 92, name = gen_random_uuid()")
 	lines, _ := f.TrySync(t.Context(), project.SyncOptions{})
 	enginetest.Equal(t, "sync", lines, []string{"pays incremental +0 ~1 -0 =0"})

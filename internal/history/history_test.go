@@ -18,7 +18,7 @@ import (
 )
 
 func TestTimeline(t *testing.T) {
-	onEngines(t, all, func(t *testing.T, f fixture) {
+	onEngines(t, all, func(_ *testing.T, f fixture) {
 		f.Source.Exec("INSERT INTO emp VALUES (1, 'ann', NULL)", "UPDATE emp SET pay = pay")
 		first := moment()
 		f.Source.Exec("UPDATE emp SET name = 'Ann', pay = 10 WHERE id = 1")
@@ -47,7 +47,7 @@ func TestChosenOperationsAndFields(t *testing.T) {
 }
 
 func TestRenamesAreFollowed(t *testing.T) {
-	onEngines(t, "tables: {emp: {history: {fields: [pay]}}}", func(t *testing.T, f fixture) {
+	onEngines(t, "tables: {emp: {history: {fields: [pay]}}}", func(_ *testing.T, f fixture) {
 		f.Source.Exec("INSERT INTO emp VALUES (1, 'ann', 10)")
 		early := moment()
 		f.Source.Exec("UPDATE emp SET id = 2, pay = 11 WHERE id = 1", "INSERT INTO emp VALUES (1, 'bob', 20)",
@@ -63,7 +63,7 @@ func TestRenamesAreFollowed(t *testing.T) {
 
 // Each record is rebuilt at each moment, and compared with what the table then held.
 func TestAsOfMatchesTheTable(t *testing.T) {
-	onEngines(t, all, func(t *testing.T, f fixture) {
+	onEngines(t, all, func(_ *testing.T, f fixture) {
 		random, states := rand.New(rand.NewPCG(6, 6)), map[time.Time][]string{}
 		for step := range 24 {
 			id, free := 7+random.IntN(3), 7+random.IntN(3)
@@ -139,7 +139,7 @@ func TestOutlivesPruneAndDisable(t *testing.T) {
 }
 
 func TestDisablingAnExportLeavesTheHistory(t *testing.T) {
-	onEngines(t, all, func(t *testing.T, f fixture) {
+	onEngines(t, all, func(_ *testing.T, f fixture) {
 		f.disable(project.DisableOptions{Names: []string{"copy"}})
 		f.Source.Exec("UPDATE emp SET pay = 91")
 		f.disable(project.DisableOptions{Names: []string{"emp"}})
