@@ -72,7 +72,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"quoted":          strings.NewReplacer("true", `"true"`, "2d", `'2 d'`).Replace(clean),
 		"document end":    clean + "---\n",
 	} {
-		if diff := cmp.Diff(parse(t, clean), parse(t, text)); diff != "" {
+		if diff := cmp.Diff(parse(t, clean), parse(t, text), cmp.AllowUnexported(config.Every{})); diff != "" {
 			t.Errorf("%s: %s", name, diff)
 		}
 	}
