@@ -104,8 +104,15 @@ func (t *teller) transact(ctx context.Context, conn engine.Conn) error {
 	if err != nil {
 		return err
 	}
-	if err := engine.ExecAll(ctx, conn, t.statements(last.Int())); err != nil {
-		return fmt.Errorf("the application's write failed: %w", err)
+	for _, statement := range t.statements(last.Int()) {
+		changed, err := conn.Exec(ctx, statement)
+		if err != nil {
+			return fmt.Errorf("the application's write failed: %w", err)
+		}
+		// InnoDB may miss a row whose primary key changed while the statement waited for it.
+		if changed == 0 {
+			return nil
+		}
 	}
 	if t.IntN(8) == 0 {
 		time.Sleep(time.Duration(t.IntN(120)) * time.Millisecond)
