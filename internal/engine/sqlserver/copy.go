@@ -31,6 +31,10 @@ func (s sqlserver) Copy(ctx context.Context, c engine.Conn, table string, column
 	return s.copyByRelay(ctx, c.(*conn), table, columns, positions, rows)
 }
 
+// shortDecimal is the most digits that the driver sends in under 16 bytes, which
+// is how many Babelfish reads whatever the length says.
+const shortDecimal = 28
+
 // carrier returns the type in which a column's values travel. The driver sends
 // narrow text as UTF-8 whatever the code page, which is right only for ASCII.
 func carrier(column change.Column, position int, rows []change.Row) change.Type {
@@ -42,6 +46,8 @@ func carrier(column change.Column, position int, rows []change.Row) change.Type 
 		return typeOf("varbinary(max)")
 	case t.Kind == change.KindJSON, t.Kind == change.KindText && !strings.Contains(t.Native, "char"), isNarrow(t) && slices.ContainsFunc(rows, beyondASCII):
 		return typeOf("nvarchar(max)")
+	case t.Kind == change.KindDecimal && t.Size <= shortDecimal && !strings.Contains(t.Native, "money"):
+		return typeOf(fmt.Sprintf("decimal(38,%d)", t.Scale))
 	default:
 		return t
 	}
