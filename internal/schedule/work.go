@@ -45,7 +45,8 @@ func (s *Scheduler) work(ctx context.Context, job *river.Job[turn]) error {
 		defer context.AfterFunc(plan.inForce, stop)()
 	}
 	var renewing sync.WaitGroup
-	renewing.Go(func() { s.keepLease(running, slot, stop) })
+	claimed := slot
+	renewing.Go(func() { s.keepLease(running, claimed, stop) })
 	err := s.perform(running, plan.project.Fork(), t, every.Continuous())
 	switch {
 	case running.Err() != nil:
