@@ -15,7 +15,7 @@ import (
 // batchBytes bounds the rows that are handed on at once, however wide they are.
 const (
 	batchBytes    = 1 << 20
-	rawBatchBytes = 4 << 20
+	rawBatchBytes = 2 << 20
 )
 
 // batcher gathers rows and hands them on in batches.
