@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -155,6 +156,16 @@ func TestBundle(t *testing.T) {
 		enginetest.Equal(d, "sync", cli.Run(d.Context(), []string{"sync", "--enable", "--full", "-c", "mirror/tidemark.yaml"}, &bytes.Buffer{}, os.Stderr), 0)
 		d.target.Holds(mirrored, "RENAMED|A", "C4|d")
 	})
+}
+
+func TestBundleIsForSQLServerUnlessTold(t *testing.T) {
+	d := simulated(t)
+	for dir, more := range map[string][]string{"plain": nil, "named": {"--sqlconnect", "Server=myserver;Database=mydb;Trusted_Connection=true"}} {
+		d.run(slices.Concat(d.source, more, []string{"-t", "bundle", "-s", "table=18", "-o", dir})...)
+		if create, err := os.ReadFile(dir + "/sql/Customer.sql"); err != nil || !strings.Contains(string(create), "[SystemId] uniqueidentifier NOT NULL") {
+			t.Errorf("%s: got %s, %v", dir, create, err)
+		}
+	}
 }
 
 const wildMapping = "\ufeff" + `{"Customer": [{"FieldNo": "1", "FieldName": "No", "MappedName": "Code", "Validate": "true"},` + "\r\n" +

@@ -150,7 +150,7 @@ func (x *Extract) Target(address, into string, e *entity.Entity) (*table.Target,
 // CreateScript returns the DDL of an entity's table for the engine at an
 // address, or with none for SQL Server. It does not connect to it.
 func (x *Extract) CreateScript(ctx context.Context, address, into string, e *entity.Entity) (string, error) {
-	db, err := openDatabase(config.Text{Value: cmp.Or(address, "sqlserver://localhost")}, "", asPreview)
+	db, err := openDatabase(config.Text{Value: cmp.Or(address, "sqlserver://nobody@localhost?database=none")}, "", asPreview)
 	if err != nil {
 		return "", err
 	}
