@@ -137,6 +137,21 @@ func TestCompanies(t *testing.T) {
 	}
 }
 
+func TestPublishedPages(t *testing.T) {
+	s, f := start(t, feedtest.BusinessCentral, "")
+	s.PutLate(0, feedtest.Companies[1], 7, "displayName", `"south"`)
+	f.Source.Address = "bc+" + s.URL + "/BC/ODataV4"
+	f.Configure(allOfSet)
+	f.Sync("customers North Ltd full +3 ~0 -0 =0", "customers South's full +1 ~0 -0 =0")
+	s.Delete(1)
+	f.Sync()
+	f.Target.Holds("SELECT company, number FROM customers", "North Ltd|C2", "North Ltd|C3", "South's|C7")
+
+	f.Source.Address += "/Company('South''s')"
+	f.Configure(allOfSet, "entities: [{customers: {into: south}}]")
+	f.Sync("south full +1 ~0 -0 =0")
+}
+
 func TestView(t *testing.T) {
 	for name, flavor := range map[string]feedtest.Flavor{"modified": feedtest.BusinessCentral, "delta": feedtest.Dataverse} {
 		t.Run(name, func(t *testing.T) {

@@ -22,7 +22,7 @@ const metadata = `<edmx:Edmx Version="4.0" xmlns:edmx="http://docs.oasis-open.or
 <EntityContainer Name="c"><EntitySet Name="customers" EntityType="Sim.customer"/></EntityContainer>
 </Schema></edmx:DataServices></edmx:Edmx>`
 
-var route = regexp.MustCompile(`^(?:/data|/BC/api/(v2\.0|tidemark/sync/v1\.0))(?:/companies\(.*?(\d)\))?/([\w$]+)(?:\((.*)\))?$`)
+var route = regexp.MustCompile(`^(?:/data|/BC/ODataV4|/BC/api/(v2\.0|tidemark/sync/v1\.0))(?:/(?:companies|Company)\((.*?)\))?/([\w$]+)(?:\((.*)\))?$`)
 
 func refuse(w http.ResponseWriter, status int, code string) {
 	w.WriteHeader(status)
@@ -78,8 +78,11 @@ func (s *Service) admits(r *http.Request) bool {
 
 func (s *Service) serve(w http.ResponseWriter, r *http.Request, companyID, set, key string) {
 	company := r.URL.Query().Get("company")
-	if n, err := strconv.Atoi(companyID); err == nil {
+	// An API names a company by its id, and a published page by its name.
+	if n := slices.Index([]string{ID(0), ID(1)}, companyID); n >= 0 {
 		company = Companies[n]
+	} else if companyID != "" {
+		company = strings.ReplaceAll(companyID[1:len(companyID)-1], "''", "'")
 	} else if s.Flavor != BusinessCentral && r.URL.Query().Get("cross-company") != "true" {
 		company = Companies[0]
 	}
@@ -93,6 +96,8 @@ func (s *Service) serve(w http.ResponseWriter, r *http.Request, companyID, set, 
 		fmt.Fprintf(w, metadata, "", "")
 	case set == "companies":
 		fmt.Fprintf(w, `{"value":[{"id":%q,"name":%q},{"id":%q,"name":%q}]}`, ID(0), Companies[0], ID(1), Companies[1])
+	case set == "Company":
+		fmt.Fprintf(w, `{"value":[{"Name":%q},{"Name":%q}]}`, Companies[0], Companies[1])
 	case set == "changeLogEntries":
 		s.collection(w, r, own(s.log), "entryNo", 0)
 	case key != "":
