@@ -102,7 +102,9 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print results as JSON, one object a line")
 	flags.StringVar(&a.logPath, "log", "", "append progress and warnings to `FILE` instead of standard error")
 	root.AddCommand(a.demo(), a.init(), a.check(), a.enable(), a.disable(), a.sync(), a.pending(), a.events(), a.verify(),
-		a.currentVersion(), a.changes(), a.history(), a.status(), a.prune(), a.serve())
+		a.currentVersion(), a.changes(), a.history(), a.status(), a.prune(), a.serve(), a.schema())
+	root.InitDefaultCompletionCmd()
+	addCompletionExamples(root)
 	return root
 }
 

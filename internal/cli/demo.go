@@ -61,7 +61,7 @@ func demoDir(args []string) (string, error) {
 
 func (a *app) runDemo(ctx context.Context, dir string) error {
 	path := filepath.Join(dir, "tidemark.yaml")
-	if err := writeNew(path, demoConfig); err != nil {
+	if err := writeConfiguration(path, demoConfig); err != nil {
 		return err
 	}
 	tidemark := func(comment string, args ...string) func() error {

@@ -24,7 +24,7 @@ func (a *app) init() *cobra.Command {
 			}
 			text, err := draft.YAML()
 			if err == nil {
-				err = writeNew(a.configPath, text)
+				err = writeConfiguration(a.configPath, text)
 			}
 			if err != nil {
 				return err

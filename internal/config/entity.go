@@ -6,67 +6,134 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-func (r *reader) entities(n *yaml.Node) []Entity {
-	var entities []Entity
-	r.entries(n, func(name Text, settings *yaml.Node) {
-		entity := Entity{Root: Node{Name: name}, TrackAll: true}
-		r.settings(settings, append(r.exportingSettings(&entity.Root, 1),
-			set("query", &entity.Query, r.text),
-			set("company", &entity.Company, r.text),
-			setting{"track", func(n *yaml.Node) { r.track(n, &entity) }},
-		)...)
-		if (entity.Root.Table.Value == "") == (entity.Query.Value == "") && r.err == nil {
-			r.err = name.At.Errorf("entity %q needs either `table:` or `query:`", name.Value)
-		}
-		entities = append(entities, entity)
-	})
-	return entities
+// Entity is an entry of `entities:`.
+type Entity struct {
+	Root    Node
+	Query   Text
+	Company Text
+	// TrackAll is `track: entity`. Otherwise Track lists what is tracked
+	// besides the root.
+	TrackAll bool
+	Track    []Text
 }
 
-func (r *reader) track(n *yaml.Node, entity *Entity) {
-	if r.is(n, yaml.SequenceNode) {
-		entity.TrackAll, entity.Track = false, r.texts(n)
-	} else {
-		entity.TrackAll = r.choice(n, "entity", "primary") == "entity"
+// Node is a table in an entity's tree.
+type Node struct {
+	Name  Text
+	Table Text
+	Key   []Text
+	// Fields is nil when the file gives none.
+	Fields   []Field
+	Omit     []Text
+	Where    Text
+	View     Text
+	On       []Link
+	Required bool
+
+	Lookups, Children, Watches []Node
+}
+
+// Field is a column or, when SQL is set, an expression. Name is empty for a
+// column that keeps its own.
+type Field struct {
+	Name   string
+	Column Text
+	SQL    Text
+}
+
+// Link pairs a node's column with a column of its parent.
+type Link struct {
+	Column, Parent Text
+}
+
+// role is what a node below the root is for.
+type role string
+
+const (
+	roleLookup role = "lookup"
+	roleChild  role = "child"
+	roleWatch  role = "watch"
+)
+
+func entities() form[[]Entity] {
+	return form[[]Entity]{entriesOf(mapping(new(Entity).settings())), func(r *reader, n *yaml.Node) (entities []Entity) {
+		r.entries(n, func(name Text, settings *yaml.Node) {
+			entity := Entity{Root: Node{Name: name}, TrackAll: true}
+			r.settings(settings, entity.settings()...)
+			if (entity.Root.Table.Value == "") == (entity.Query.Value == "") && r.err == nil {
+				r.err = name.At.Errorf("entity %q needs either `table:` or `query:`", name.Value)
+			}
+			entities = append(entities, entity)
+		})
+		return entities
+	}}
+}
+
+func (e *Entity) settings() []setting {
+	return append(e.Root.settings(true, 1),
+		text.as("query", &e.Query, "The source's SQL, instead of a table. It needs a key, and watches."),
+		text.as("company", &e.Company, "The column that names the company."),
+		setting{
+			key: "track", help: "What triggers: entity (every table), primary (the root), or a list of nodes and fields.",
+			schema: anyOf(enum("entity", "primary"), &schema{Type: "array", Items: scalar}),
+			read: func(r *reader, n *yaml.Node) {
+				if r.is(n, yaml.SequenceNode) {
+					e.TrackAll, e.Track = false, r.texts(n)
+				} else {
+					e.TrackAll = r.choice(n, "entity", "primary") == "entity"
+				}
+			},
+		})
+}
+
+// settings are those that the root takes too. Only a node that exports has lookups and children.
+func (n *Node) settings(exports bool, depth int) []setting {
+	settings := []setting{
+		text.as("table", &n.Table, "A table or view. Below the root, the default is the node's name."),
+		texts.as("key", &n.Key, "A business key. The default is the primary key."),
+		fields().as("fields", &n.Fields, "Column, {Name: Column} or {Name: {sql: EXPRESSION}}. The default is all, but none for a lookup."),
+		texts.as("omit", &n.Omit, "All columns but these."),
+		text.as("where", &n.Where, "A condition on this table, in the source's SQL."),
+		text.as("view", &n.View, "A filter in Business Central's syntax."),
+		nodes(roleWatch, depth).as("watch", &n.Watches, "Tables that trigger, but export nothing."),
 	}
-}
-
-// nodeSettings are those that every node takes.
-func (r *reader) nodeSettings(node *Node, depth int) []setting {
-	return []setting{
-		set("table", &node.Table, r.text),
-		set("key", &node.Key, r.texts),
-		set("fields", &node.Fields, r.fields),
-		set("omit", &node.Omit, r.texts),
-		set("where", &node.Where, r.text),
-		set("view", &node.View, r.text),
-		r.nodes("watch", &node.Watches, depth, r.nodeSettings),
+	if !exports {
+		return settings
 	}
+	return append(settings,
+		nodes(roleLookup, depth).as("lookups", &n.Lookups, "Tables that add fields to this one."),
+		nodes(roleChild, depth).as("children", &n.Children, "Tables that add rows below this one."))
 }
 
-// exportingSettings are those of every node but a watch.
-func (r *reader) exportingSettings(node *Node, depth int) []setting {
-	return append(r.nodeSettings(node, depth),
-		r.nodes("lookups", &node.Lookups, depth, r.lookupSettings),
-		r.nodes("children", &node.Children, depth, r.exportingSettings),
-	)
+func (n *Node) settingsBelow(as role, depth int) []setting {
+	settings := n.settings(as != roleWatch, depth)
+	if as == roleLookup {
+		settings = append(settings, flag.as("required", &n.Required, "A parent row with no match does not count."))
+	}
+	links := form[[]Link]{namedOf(scalar), (*reader).links}
+	return append(settings, links.as("on", &n.On, "A shared name, a list, or {column here: column in parent}. Optional where one foreign key links the two."))
 }
 
-func (r *reader) lookupSettings(node *Node, depth int) []setting {
-	return append(r.exportingSettings(node, depth), set("required", &node.Required, r.flag))
-}
-
-func (r *reader) nodes(key string, into *[]Node, depth int, settingsOf func(*Node, int) []setting) setting {
-	return setting{key, func(n *yaml.Node) {
+func nodes(as role, depth int) form[[]Node] {
+	return form[[]Node]{entriesOf(&schema{Ref: "#/definitions/" + string(as)}), func(r *reader, n *yaml.Node) (nodes []Node) {
 		if depth >= maxDepth {
 			r.fail(n, "an entity nests at most %d tables deep; split it", maxDepth)
 		}
 		r.entries(n, func(name Text, settings *yaml.Node) {
 			node := Node{Name: name, Table: name}
-			r.settings(settings, append(settingsOf(&node, depth+1), set("on", &node.On, r.links))...)
-			*into = append(*into, node)
+			r.settings(settings, node.settingsBelow(as, depth+1)...)
+			nodes = append(nodes, node)
 		})
+		return nodes
 	}}
+}
+
+func fields() form[[]Field] {
+	return form[[]Field]{namedOf(anyOf(scalar, mapping(new(Field).settings()))), (*reader).fields}
+}
+
+func (f *Field) settings() []setting {
+	return []setting{text.as("sql", &f.SQL, "An expression on this table, in the source's SQL.").required()}
 }
 
 func (r *reader) fields(n *yaml.Node) []Field {
@@ -79,7 +146,7 @@ func (r *reader) fields(n *yaml.Node) []Field {
 		r.entries(item, func(name Text, value *yaml.Node) {
 			field := Field{Name: strings.TrimSpace(name.Value)}
 			if r.is(value, yaml.MappingNode) {
-				r.settings(value, set("sql", &field.SQL, r.text))
+				r.settings(value, field.settings()...)
 			} else {
 				field.Column = r.text(value)
 			}

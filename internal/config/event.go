@@ -47,23 +47,11 @@ var (
 	ownHeader = regexp.MustCompile(`(?i)^(content-type|content-length|NAVRecordChangeType|nats-msg-id|webhook-(id|timestamp|signature))$`)
 )
 
-func (r *reader) events(n *yaml.Node) []Event {
-	var events []Event
-	r.entries(n, func(name Text, settings *yaml.Node) {
-		e := r.event(name, settings)
-		switch {
-		case !eventName.MatchString(name.Value):
-			r.fail(settings, "the name of event %q may hold only letters, digits, spaces and _ . -, and at most 100", name.Value)
-		case e.Entity.Value == "":
-			r.fail(settings, "event %q has no `entity:`; name the entity or table whose changes it sends", name.Value)
-		case e.To.Value == "":
-			r.fail(settings, "event %q has no `to:`; add a line such as `to: https://example.com/hook`", name.Value)
-		case e.Payload.Value == "":
-			e.Payload = e.Entity
-		}
-		events = append(events, e)
-	})
-	return events
+func events() form[[]Event] {
+	return form[[]Event]{entriesOf(mapping(new(Event).settings())), func(r *reader, n *yaml.Node) (events []Event) {
+		r.entries(n, func(name Text, settings *yaml.Node) { events = append(events, r.event(name, settings)) })
+		return events
+	}}
 }
 
 func (r *reader) event(name Text, settings *yaml.Node) Event {
@@ -71,48 +59,53 @@ func (r *reader) event(name Text, settings *yaml.Node) Event {
 		Name: name, On: []change.Op{change.OpInsert, change.OpUpdate, change.OpDelete, change.OpRename},
 		Attempts: 8, Concurrency: 1, Timeout: 30 * time.Second,
 	}
-	second := func(first, second string) func(*yaml.Node) bool {
-		return func(n *yaml.Node) bool { return r.choice(n, first, second) == second }
+	switch r.settings(settings, e.settings()...); {
+	case !eventName.MatchString(name.Value):
+		r.fail(settings, "the name of event %q may hold only letters, digits, spaces and _ . -, and at most 100", name.Value)
+	case e.Entity.Value == "":
+		r.fail(settings, "event %q has no `entity:`; name the entity or table whose changes it sends", name.Value)
+	case e.To.Value == "":
+		r.fail(settings, "event %q has no `to:`; add a line such as `to: https://example.com/hook`", name.Value)
+	case e.Payload.Value == "":
+		e.Payload = e.Entity
 	}
-	r.settings(settings,
-		set("entity", &e.Entity, r.text),
-		set("payload", &e.Payload, r.text),
-		set("on", &e.On, r.eventOperations),
-		set("include_previous", &e.IncludePrevious, r.flag),
-		set("lines", &e.ChangedLines, second("all", "changed")),
-		set("messages", &e.Batch, second("each", "batch")),
-		set("format", &e.XML, second("json", "xml")),
-		set("to", &e.To, r.text),
-		set("secret", &e.Secret, r.text),
-		set("headers", &e.Headers, r.headers),
-		set("every", &e.Every, r.every),
-		set("attempts", &e.Attempts, r.count),
-		set("concurrency", &e.Concurrency, r.count),
-		setting{"timeout", func(n *yaml.Node) {
-			if e.Timeout = r.duration(n); e.Timeout == 0 {
-				r.fail(n, "`timeout:` is zero; write it like 30s")
-			}
-		}},
-	)
 	return e
 }
 
-func (r *reader) eventOperations(n *yaml.Node) []change.Op {
-	var operations []change.Op
-	r.items(n, func(item *yaml.Node) {
-		operations = append(operations, change.Op(r.choice(item, "insert", "update", "delete", "rename")))
-	})
-	if operations == nil {
-		r.fail(n, "`on:` lists nothing; name some of insert, update, delete and rename, or remove it for all")
+func (e *Event) settings() []setting {
+	count, headers := form[int]{whole(maxCount), (*reader).count}, form[[]Header]{entriesOf(scalar), (*reader).headers}
+	return []setting{
+		text.as("entity", &e.Entity, "The entity or table that triggers.").required(),
+		text.as("payload", &e.Payload, "What is sent: any entity with the same root table."),
+		operations[change.Op]().as("on", &e.On, "The operations to send. The default is all."),
+		flag.as("include_previous", &e.IncludePrevious, "Also sends a change when only the root's previous state passes its filter."),
+		either("all", "changed").as("lines", &e.ChangedLines, "Which child rows are sent."),
+		either("each", "batch").as("messages", &e.Batch, "A message for each event, or many events in one."),
+		either("json", "xml").as("format", &e.XML, "CloudEvents in JSON, or a header-and-lines document."),
+		text.as("to", &e.To, "The sink: https://…, nats://HOST/SUBJECT, kafka://HOST/TOPIC or file:DIR.").required(),
+		text.as("secret", &e.Secret, "Signs a webhook: whsec_ and then base64."),
+		headers.as("headers", &e.Headers, "Added to each message."),
+		e.Every.setting(),
+		count.as("attempts", &e.Attempts, "How often a run tries a message before it is parked. The default is 8."),
+		count.as("concurrency", &e.Concurrency, "A webhook's requests in flight. The default is 1."),
+		form[time.Duration]{duration.schema, (*reader).timeout}.as("timeout", &e.Timeout, "How long to wait for the sink's answer. The default is 30s."),
 	}
-	return operations
 }
 
+func (r *reader) timeout(n *yaml.Node) time.Duration {
+	timeout := duration.read(r, n)
+	if timeout == 0 {
+		r.fail(n, "`timeout:` is zero; write it like 30s")
+	}
+	return timeout
+}
+
+const maxCount = 1000
+
 func (r *reader) count(n *yaml.Node) int {
-	const most = 1000
 	count, err := strconv.Atoi(r.word(n))
-	if err != nil || count < 1 || count > most {
-		r.fail(n, "expected a whole number from 1 to %d", most)
+	if err != nil || count < 1 || count > maxCount {
+		r.fail(n, "expected a whole number from 1 to %d", maxCount)
 	}
 	return count
 }

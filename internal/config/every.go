@@ -44,6 +44,11 @@ func (e Every) Next(last time.Time) time.Time {
 	}
 }
 
+func (e *Every) setting() setting {
+	every := form[Every]{suggest("5m", continuous, "0 6 * * MON-FRI"), (*reader).every}
+	return every.as("every", e, "When `serve` runs it: a length of time, a cron line, or continuous.")
+}
+
 func (r *reader) every(n *yaml.Node) Every {
 	text := r.word(n)
 	if strings.EqualFold(text, continuous) {

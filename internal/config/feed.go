@@ -1,7 +1,6 @@
 package config
 
 import (
-	"strconv"
 	"time"
 
 	"go.yaml.in/yaml/v4"
@@ -23,23 +22,29 @@ type Feed struct {
 	PageSize  int
 }
 
-func (r *reader) feed(n *yaml.Node) (feed Feed) {
-	secret := func(n *yaml.Node) string { return r.text(n).Value }
-	duration := func(n *yaml.Node) *time.Duration { return new(r.duration(n)) }
-	r.settings(n,
-		set("client_id", &feed.ClientID, r.word), set("client_secret", &feed.ClientSecret, secret),
-		set("tenant", &feed.Tenant, r.word), set("token_url", &feed.TokenURL, r.word), set("scope", &feed.Scope, r.word),
-		set("user", &feed.User, r.word), set("password", &feed.Password, secret), set("token", &feed.Token, r.word),
-		set("modified", &feed.Modified, r.word), set("overlap", &feed.Overlap, duration), set("sweep", &feed.Sweep, duration),
-		set("change_log", &feed.ChangeLog, r.word), set("page_size", &feed.PageSize, r.positive),
-	)
-	return feed
+func feed() form[Feed] {
+	return form[Feed]{mapping(new(Feed).settings()), func(r *reader, n *yaml.Node) (feed Feed) {
+		r.settings(n, feed.settings()...)
+		return feed
+	}}
 }
 
-func (r *reader) positive(n *yaml.Node) int {
-	number, err := strconv.Atoi(r.word(n))
-	if err != nil || number < 1 {
-		r.fail(n, "expected a whole number above 0")
+func (f *Feed) settings() []setting {
+	secret := form[string]{scalar, func(r *reader, n *yaml.Node) string { return r.text(n).Value }}
+	given := form[*time.Duration]{duration.schema, func(r *reader, n *yaml.Node) *time.Duration { return new(duration.read(r, n)) }}
+	return []setting{
+		word.as("client_id", &f.ClientID, "The client, for OAuth client credentials."),
+		secret.as("client_secret", &f.ClientSecret, "The client's secret. Write ${NAME} to read it from the environment."),
+		word.as("tenant", &f.Tenant, "The tenant in Microsoft Entra ID. The default is the address's."),
+		word.as("token_url", &f.TokenURL, "Where tokens come from. The default is Microsoft Entra ID."),
+		word.as("scope", &f.Scope, "The token's scope. The default is the service's host with /.default."),
+		word.as("user", &f.User, "The user, for basic authentication."),
+		secret.as("password", &f.Password, "The user's password. Write ${NAME} to read it from the environment."),
+		word.as("token", &f.Token, "A bearer token."),
+		word.as("modified", &f.Modified, "The column of a record's last write, where it has none of the usual names."),
+		given.as("overlap", &f.Overlap, "How far back each run looks for late commits. The default is 10m."),
+		given.as("sweep", &f.Sweep, "How often keys are compared when there is a change log. The default is 24h."),
+		word.as("change_log", &f.ChangeLog, "The root of the API that has changeLogEntries, or none."),
+		positive.as("page_size", &f.PageSize, "Records asked for at once. The default is 5000."),
 	}
-	return number
 }

@@ -18,31 +18,36 @@ type History struct {
 	Keep time.Duration
 }
 
+func history() form[*History] {
+	return form[*History]{anyOf(flag.schema, mapping(new(History).settings())), (*reader).history}
+}
+
 func (r *reader) history(n *yaml.Node) *History {
-	operations := []string{"insert", "update", "delete", "rename"}
-	h := &History{At: r.at(n), On: operations}
-	if !r.is(n, yaml.MappingNode) {
-		if !r.flag(n) {
-			return nil
-		}
-		return h
+	all := []string{"insert", "update", "delete", "rename"}
+	h := &History{At: r.at(n), On: all}
+	if r.is(n, yaml.MappingNode) {
+		r.settings(n, h.settings()...)
+	} else if !flag.read(r, n) {
+		return nil
 	}
-	r.settings(n,
-		setting{"on", func(n *yaml.Node) {
-			var chosen []string
-			r.items(n, func(item *yaml.Node) { chosen = append(chosen, r.choice(item, operations...)) })
-			if h.On = slices.DeleteFunc(slices.Clone(operations), func(op string) bool { return !slices.Contains(chosen, op) }); chosen == nil {
-				r.fail(n, "`on:` lists nothing; name some of %s, or remove it for all", strings.Join(operations, ", "))
-			}
-		}},
-		setting{"fields", func(n *yaml.Node) {
-			if h.Fields = r.texts(n); h.Fields == nil {
-				r.fail(n, "`fields:` lists nothing; name some, or remove it to log all")
-			}
-		}},
-		set("keep", &h.Keep, r.keep),
-	)
+	h.On = slices.DeleteFunc(slices.Clone(all), func(op string) bool { return !slices.Contains(h.On, op) })
 	return h
+}
+
+func (h *History) settings() []setting {
+	fields := form[[]Text]{texts.schema, func(r *reader, n *yaml.Node) []Text {
+		fields := r.texts(n)
+		if fields == nil {
+			r.fail(n, "`fields:` lists nothing; name some, or remove it to log all")
+		}
+		return fields
+	}}
+	keep := form[time.Duration]{suggest("forever", "90d"), (*reader).keep}
+	return []setting{
+		operations[string]().as("on", &h.On, "The operations to log. The default is all."),
+		fields.as("fields", &h.Fields, "The columns to log. The default is all."),
+		keep.as("keep", &h.Keep, "How long entries are kept. The default is forever."),
+	}
 }
 
 func (r *reader) keep(n *yaml.Node) time.Duration {

@@ -21,21 +21,7 @@ func Parse(name string, data []byte) (*File, error) {
 	}
 	r := &reader{file: name}
 	file := &File{Retention: DefaultRetention}
-	r.settings(root,
-		set("source", &file.Source, r.text),
-		set("state", &file.State, r.text),
-		set("feed", &file.Feed, r.feed),
-		set("capture", &file.Capture, func(n *yaml.Node) Capture {
-			return Capture(r.choice(n, string(CaptureNative), string(CaptureTriggers), string(CaptureReadOnly)))
-		}),
-		set("name", &file.Owner, r.word),
-		set("retention", &file.Retention, r.duration),
-		set("exclude", &file.Exclude, r.texts),
-		set("tables", &file.Tables, r.tables),
-		set("entities", &file.Entities, r.entities),
-		set("exports", &file.Exports, r.exports),
-		set("events", &file.Events, r.events),
-	)
+	r.settings(root, file.settings()...)
 	if file.Source.Value == "" {
 		r.fail(root, "`source:` is missing; add a line such as `source: sqlite:shop.db`")
 	}
@@ -68,74 +54,18 @@ func syntaxError(name string, err error) error {
 	return change.Invalidf("%s: not valid YAML: %w; %s", name, err, fix)
 }
 
-// named visits a mapping of names to settings, or a list whose items are bare
-// names or such mappings.
-func (r *reader) named(n *yaml.Node, visit func(name Text, settings *yaml.Node)) {
-	r.items(n, func(item *yaml.Node) {
-		if r.is(item, yaml.MappingNode) {
-			r.entries(item, visit)
-		} else {
-			visit(r.text(item), &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"})
-		}
-	})
-}
-
-func (r *reader) tables(n *yaml.Node) []Table {
-	var tables []Table
-	r.named(n, func(name Text, settings *yaml.Node) {
-		table := Table{Name: name}
-		r.settings(settings,
-			set("key", &table.Key, r.texts),
-			set("history", &table.History, r.history),
-			set("number", &table.Number, r.positive),
-			setting{"columns", func(n *yaml.Node) {
-				if r.is(n, yaml.SequenceNode) {
-					table.Columns = r.texts(n)
-				} else {
-					table.AllColumns = r.flag(n)
-				}
-			}},
-		)
-		tables = append(tables, table)
-	})
-	return tables
-}
-
-func (r *reader) exports(n *yaml.Node) []Export {
-	var exports []Export
-	r.entries(n, func(name Text, settings *yaml.Node) {
-		export := Export{Name: name, Deletes: DeletesApply}
-		r.settings(settings,
-			set("to", &export.To, r.text),
-			set("entities", &export.Entities, r.exported),
-			set("schema", &export.Schema, r.word),
-			set("companies", &export.Companies, r.texts),
-			set("deletes", &export.Deletes, func(n *yaml.Node) Deletes {
-				return Deletes(r.choice(n, string(DeletesApply), string(DeletesMark), string(DeletesIgnore)))
-			}),
-			set("on_gap", &export.FailOnGap, func(n *yaml.Node) bool { return r.choice(n, "resync", "fail") == "fail" }),
-			set("atomic", &export.Atomic, r.flag),
-			set("format", &export.Format, r.fileFormat),
-			set("spreadsheet", &export.Spreadsheet, r.flag),
-			set("every", &export.Every, r.every),
-		)
-		if export.To.Value == "" {
-			r.fail(settings, "export %q has no `to:`; add a line such as `to: sqlite:copy.db`", name.Value)
-		}
-		exports = append(exports, export)
-	})
-	return exports
-}
-
-func (r *reader) exported(n *yaml.Node) []Exported {
-	var entities []Exported
-	r.named(n, func(name Text, settings *yaml.Node) {
-		entity := Exported{Entity: name}
-		r.settings(settings, set("into", &entity.Into, r.word))
-		entities = append(entities, entity)
-	})
-	if entities == nil {
-		r.fail(n, "`entities:` lists nothing; name some, or remove it to export all")
+func (f *File) settings() []setting {
+	return []setting{
+		text.as("source", &f.Source, "The database or remote feed to track, such as sqlite:shop.db or postgres://USER@HOST/DATABASE.").required(),
+		text.as("state", &f.State, "Where runs, schedules and event positions are kept: sqlite:PATH, or postgres://… for several workers."),
+		feed().as("feed", &f.Feed, "The settings of a remote source."),
+		choice(CaptureNative, CaptureTriggers, CaptureReadOnly).as("capture", &f.Capture, "How changes are found on SQL Server. History and events need triggers."),
+		word.as("name", &f.Owner, "What the source calls this configuration. The default is the file's full path."),
+		duration.as("retention", &f.Retention, "How long the change log is kept. The default is 7d."),
+		texts.as("exclude", &f.Exclude, "Names or patterns of tables that are never tracked."),
+		tables().as("tables", &f.Tables, "Tables, or patterns, that are tracked on their own. Each is also an entity."),
+		entities().as("entities", &f.Entities, "Records made of several tables, or of a query."),
+		exports().as("exports", &f.Exports, "Databases and folders to keep in step."),
+		events().as("events", &f.Events, "Messages to send when records change."),
 	}
-	return entities
 }

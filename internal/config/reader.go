@@ -5,9 +5,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
-	"github.com/xhit/go-str2duration/v2"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -77,17 +75,6 @@ func (r *reader) entries(n *yaml.Node, visit func(name Text, value *yaml.Node)) 
 	}
 }
 
-// setting is a key of a mapping, and what reads its value.
-type setting struct {
-	key  string
-	read func(*yaml.Node)
-}
-
-// set returns a setting that stores what read returns.
-func set[T any](key string, into *T, read func(*yaml.Node) T) setting {
-	return setting{key, func(n *yaml.Node) { *into = read(n) }}
-}
-
 // settings reads a mapping whose keys are fixed.
 func (r *reader) settings(n *yaml.Node, known ...setting) {
 	keys := make([]string, len(known))
@@ -105,7 +92,7 @@ func (r *reader) settings(n *yaml.Node, known ...setting) {
 			r.err = key.At.Errorf("%q is given twice; keep one", keys[i])
 		default:
 			given[i] = true
-			known[i].read(value)
+			known[i].read(r, value)
 		}
 	})
 }
@@ -121,6 +108,18 @@ func (r *reader) items(n *yaml.Node, visit func(*yaml.Node)) {
 			visit(item)
 		}
 	}
+}
+
+// named visits a mapping of names to settings, or a list whose items are bare
+// names or such mappings.
+func (r *reader) named(n *yaml.Node, visit func(name Text, settings *yaml.Node)) {
+	r.items(n, func(item *yaml.Node) {
+		if r.is(item, yaml.MappingNode) {
+			r.entries(item, visit)
+		} else {
+			visit(r.text(item), &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"})
+		}
+	})
 }
 
 var variable = regexp.MustCompile(`\$?\$\{\w+(?::-[^}]*)?\}`)
@@ -162,28 +161,6 @@ func (r *reader) choice(n *yaml.Node, choices ...string) string {
 		r.fail(n, "%w (valid here: %s)", err, strings.Join(choices, ", "))
 	}
 	return choices[i]
-}
-
-func (r *reader) flag(n *yaml.Node) bool {
-	choice := r.choice(n, "true", "false", "yes", "no")
-	return choice == "true" || choice == "yes"
-}
-
-func (r *reader) duration(n *yaml.Node) time.Duration {
-	d, err := ParseDuration(r.word(n))
-	if err != nil {
-		r.fail(n, "%w", err)
-	}
-	return d
-}
-
-// ParseDuration reads a length of time such as 90s, 12h or 7d.
-func ParseDuration(text string) (time.Duration, error) {
-	d, err := str2duration.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-	if err != nil || d < 0 {
-		return 0, change.Invalidf("%q is not a length of time; write it like 90s, 30m, 12h or 7d", text)
-	}
-	return d, nil
 }
 
 // Escape returns the value that reads as text, whatever looks like a variable in it.

@@ -1,0 +1,94 @@
+package config
+
+import "go.yaml.in/yaml/v4"
+
+// Deletes is what an export does with records that are gone.
+type Deletes string
+
+// The choices for `deletes:`.
+const (
+	DeletesApply  Deletes = "apply"
+	DeletesMark   Deletes = "mark"
+	DeletesIgnore Deletes = "ignore"
+)
+
+// Export is an entry of `exports:`.
+type Export struct {
+	Name Text
+	To   Text
+	// Entities is nil for all of them.
+	Entities  []Exported
+	Schema    string
+	Companies []Text
+	Deletes   Deletes
+	FailOnGap bool
+	Atomic    bool
+	// Format is empty unless given. It and Spreadsheet are for files.
+	Format      Format
+	Spreadsheet bool
+	Every       Every
+}
+
+// Exported is an entity of an export, and the table it goes into if that is
+// not named after it.
+type Exported struct {
+	Entity Text
+	Into   string
+}
+
+// Format is the kind of file that an export to a folder writes.
+type Format string
+
+// The choices for `format:`.
+const (
+	FormatJSONLines Format = "jsonl"
+	FormatCSV       Format = "csv"
+	FormatXML       Format = "xml"
+	FormatParquet   Format = "parquet"
+)
+
+func exports() form[[]Export] {
+	return form[[]Export]{entriesOf(mapping(new(Export).settings())), func(r *reader, n *yaml.Node) (exports []Export) {
+		r.entries(n, func(name Text, settings *yaml.Node) {
+			export := Export{Name: name, Deletes: DeletesApply}
+			if r.settings(settings, export.settings()...); export.To.Value == "" {
+				r.fail(settings, "export %q has no `to:`; add a line such as `to: sqlite:copy.db`", name.Value)
+			}
+			exports = append(exports, export)
+		})
+		return exports
+	}}
+}
+
+func (e *Export) settings() []setting {
+	return []setting{
+		text.as("to", &e.To, "The target: a database's address, or file:DIR.").required(),
+		exported().as("entities", &e.Entities, "Names, or {NAME: {into: TABLE}}. The default is all."),
+		word.as("schema", &e.Schema, "The schema of every table, and of the checkpoints."),
+		texts.as("companies", &e.Companies, "Only these companies, each with a checkpoint of its own."),
+		choice(DeletesApply, DeletesMark, DeletesIgnore).as("deletes", &e.Deletes, "What to do with records that are gone. mark sets _deleted_at."),
+		either("resync", "fail").as("on_gap", &e.FailOnGap, "What to do when the log cannot say what changed."),
+		flag.as("atomic", &e.Atomic, "Commits all entities together."),
+		choice(FormatJSONLines, FormatCSV, FormatXML, FormatParquet).as("format", &e.Format, "The kind of file, for a folder."),
+		flag.as("spreadsheet", &e.Spreadsheet, "Writes CSV for Excel, where text that looks like a formula stays text."),
+		e.Every.setting(),
+	}
+}
+
+func exported() form[[]Exported] {
+	return form[[]Exported]{namedOf(mapping(new(Exported).settings())), func(r *reader, n *yaml.Node) (entities []Exported) {
+		r.named(n, func(name Text, settings *yaml.Node) {
+			entity := Exported{Entity: name}
+			r.settings(settings, entity.settings()...)
+			entities = append(entities, entity)
+		})
+		if entities == nil {
+			r.fail(n, "`entities:` lists nothing; name some, or remove it to export all")
+		}
+		return entities
+	}}
+}
+
+func (e *Exported) settings() []setting {
+	return []setting{word.as("into", &e.Into, "The target's table, which may start with a schema.")}
+}

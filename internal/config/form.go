@@ -1,0 +1,96 @@
+package config
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/xhit/go-str2duration/v2"
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tidemark/tidemark/internal/change"
+)
+
+// form is a way to write a value. Its reader and its schema stand together, so
+// that a setting cannot have one without the other.
+type form[T any] struct {
+	schema *schema
+	read   func(*reader, *yaml.Node) T
+}
+
+// setting is a key of a mapping.
+type setting struct {
+	key, help string
+	schema    *schema
+	read      func(*reader, *yaml.Node)
+	// needed only tells the schema: the reader has better words for a missing key.
+	needed bool
+}
+
+// as returns a setting that stores a value of this form. Editors show its help.
+func (f form[T]) as(key string, into *T, help string) setting {
+	return setting{key: key, help: help, schema: f.schema, read: func(r *reader, n *yaml.Node) { *into = f.read(r, n) }}
+}
+
+func (s setting) required() setting {
+	s.needed = true
+	return s
+}
+
+var (
+	text  = form[Text]{scalar, (*reader).text}
+	texts = form[[]Text]{listOf(scalar), (*reader).texts}
+	word  = form[string]{scalar, (*reader).word}
+	flag  = form[bool]{anyOf(&schema{Type: "boolean"}, enum("true", "false", "yes", "no")), func(r *reader, n *yaml.Node) bool {
+		choice := r.choice(n, "true", "false", "yes", "no")
+		return choice == "true" || choice == "yes"
+	}}
+	duration = form[time.Duration]{suggest("90s", "30m", "12h", "7d"), func(r *reader, n *yaml.Node) time.Duration {
+		d, err := ParseDuration(r.word(n))
+		if err != nil {
+			r.fail(n, "%w", err)
+		}
+		return d
+	}}
+	positive = form[int]{whole(0), func(r *reader, n *yaml.Node) int {
+		number, err := strconv.Atoi(r.word(n))
+		if err != nil || number < 1 {
+			r.fail(n, "expected a whole number above 0")
+		}
+		return number
+	}}
+)
+
+func choice[T ~string](choices ...T) form[T] {
+	names := make([]string, len(choices))
+	for i, c := range choices {
+		names[i] = string(c)
+	}
+	return form[T]{enum(names...), func(r *reader, n *yaml.Node) T { return T(r.choice(n, names...)) }}
+}
+
+// either is a choice of two, which reads as true for the second.
+func either(first, second string) form[bool] {
+	return form[bool]{enum(first, second), func(r *reader, n *yaml.Node) bool { return r.choice(n, first, second) == second }}
+}
+
+// operations is the `on:` of an event or a history.
+func operations[T ~string]() form[[]T] {
+	one := choice[T]("insert", "update", "delete", "rename")
+	return form[[]T]{listOf(one.schema), func(r *reader, n *yaml.Node) (chosen []T) {
+		r.items(n, func(item *yaml.Node) { chosen = append(chosen, one.read(r, item)) })
+		if chosen == nil {
+			r.fail(n, "`on:` lists nothing; name some of insert, update, delete and rename, or remove it for all")
+		}
+		return chosen
+	}}
+}
+
+// ParseDuration reads a length of time such as 90s, 12h or 7d.
+func ParseDuration(text string) (time.Duration, error) {
+	d, err := str2duration.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
+	if err != nil || d < 0 {
+		return 0, change.Invalidf("%q is not a length of time; write it like 90s, 30m, 12h or 7d", text)
+	}
+	return d, nil
+}
