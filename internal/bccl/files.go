@@ -38,7 +38,7 @@ func shapeOf(name, table string, columns []change.Column) fileShape {
 		}}
 	default:
 		header := engine.Map(change.Names(columns), func(name string) string {
-			if name != strings.TrimLeft(name, formulaStarts) || strings.ContainsAny(name, ",\"\r\n") {
+			if name != format.Defuse(name) || strings.ContainsAny(name, ",\"\r\n") {
 				return csvText(name)
 			}
 			return name
@@ -47,14 +47,8 @@ func shapeOf(name, table string, columns []change.Column) fileShape {
 	}
 }
 
-const formulaStarts = "=+-@\t\r"
-
-// csvText quotes text, and keeps a spreadsheet from running it as a formula.
 func csvText(text string) string {
-	if text != "" && strings.Contains(formulaStarts, text[:1]) {
-		text = "'" + text
-	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	return `"` + strings.ReplaceAll(format.Defuse(text), `"`, `""`) + `"`
 }
 
 // appendCSV leaves numbers bare and quotes all else, as BCCL does.

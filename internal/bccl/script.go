@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/project"
 )
 
 // script writes a change log as T-SQL, and keeps its position in a file of the user's.
@@ -108,7 +109,7 @@ func (s *script) statement(op change.Op, key, row change.Row) (string, error) {
 	return fmt.Sprintf("UPDATE %s SET %s WHERE %s;", table, engine.List(set), where), nil
 }
 
-func bracket(name string) string { return "[" + strings.ReplaceAll(name, "]", "]]") + "]" }
+var bracket = project.TSQL().Quote
 
 // scriptEscapes keeps out of a literal what sqlcmd would act on: a line that says GO, and $(variables).
 var scriptEscapes = strings.NewReplacer("\n", "' + NCHAR(10) + N'", "\r", "' + NCHAR(13) + N'", "\x00", "' + NCHAR(0) + N'", "$(", "$' + N'(")

@@ -13,7 +13,8 @@ import (
 func (a *app) events() *cobra.Command {
 	command := &cobra.Command{
 		Use: "events", Short: "Deal with parked messages, and with an event's gap", Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error { return command.Help() },
+		Example: "  tidemark events parked\n  tidemark events retry order_changed",
+		RunE:    func(command *cobra.Command, _ []string) error { return command.Help() },
 	}
 	command.AddCommand(a.eventsParked(), a.eventsRetry(), a.eventsDrop(),
 		a.eventsRestart("skip", "Go on from now, without the changes that an event has not read"),

@@ -112,8 +112,12 @@ func TestMistakes(t *testing.T) {
 		"source: s\nexports: {x: {deletes: drop}}": `f.yaml:2: unknown value "drop"`,
 		"source: s\nexports:\n  x:\n":              "has no `to:`",
 		"source: s\nentities: {e: &e {table: t, children: {c: *e}}}": "32 tables deep",
-		aliasBomb():                            "more than 500000 values",
-		strings.Repeat("#", config.MaxBytes+1): "larger than 4 MiB",
+		`source: "sqlite:C:\data\shop.db"`:                           "write a Windows path in single quotes",
+		`source: "sqlite:C:\Users\shop.db"`:                          "write a Windows path in single quotes",
+		`source: "sqlite:C:\temp\new.db"`:                            "write a Windows path in single quotes",
+		"source:\u00a0s\ntables: [a]":                                "no-break space",
+		aliasBomb():                                                  "more than 500000 values",
+		strings.Repeat("#", config.MaxBytes+1):                       "larger than 4 MiB",
 	} {
 		if _, err := config.Parse("f.yaml", []byte(text)); !errors.Is(err, change.ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.60q: got %v, want %q", text, err, want)

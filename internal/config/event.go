@@ -82,7 +82,7 @@ func (e *Event) settings() []setting {
 		either("all", "changed").as("lines", &e.ChangedLines, "Which child rows are sent."),
 		either("each", "batch").as("messages", &e.Batch, "A message for each event, or many events in one."),
 		either("json", "xml").as("format", &e.XML, "CloudEvents in JSON, or a header-and-lines document."),
-		text.as("to", &e.To, "The sink: https://…, nats://HOST/SUBJECT, kafka://HOST/TOPIC or file:DIR.").required(),
+		address.as("to", &e.To, "The sink: https://…, nats://HOST/SUBJECT, kafka://HOST/TOPIC or file:DIR.").required(),
 		text.as("secret", &e.Secret, "Signs a webhook: whsec_ and then base64."),
 		headers.as("headers", &e.Headers, "Added to each message."),
 		e.Every.setting(),

@@ -62,7 +62,7 @@ func exports() form[[]Export] {
 
 func (e *Export) settings() []setting {
 	return []setting{
-		text.as("to", &e.To, "The target: a database's address, or file:DIR.").required(),
+		address.as("to", &e.To, "The target: a database's address, or file:DIR.").required(),
 		exported().as("entities", &e.Entities, "Names, or {NAME: {into: TABLE}}. The default is all."),
 		word.as("schema", &e.Schema, "The schema of every table, and of the checkpoints."),
 		texts.as("companies", &e.Companies, "Only these companies, each with a checkpoint of its own."),

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/xhit/go-str2duration/v2"
 	"go.yaml.in/yaml/v4"
@@ -40,8 +41,15 @@ func (s setting) required() setting {
 var (
 	text  = form[Text]{scalar, (*reader).text}
 	texts = form[[]Text]{listOf(scalar), (*reader).texts}
-	word  = form[string]{scalar, (*reader).word}
-	flag  = form[bool]{anyOf(&schema{Type: "boolean"}, enum("true", "false", "yes", "no")), func(r *reader, n *yaml.Node) bool {
+	// address finds a Windows path whose backslashes YAML has taken for escapes, as in "C:\temp".
+	address = form[Text]{scalar, func(r *reader, n *yaml.Node) Text {
+		if n.Style == yaml.DoubleQuotedStyle && strings.ContainsFunc(n.Value, func(c rune) bool { return !unicode.IsPrint(c) }) {
+			r.fail(n, "this address holds a control character; %s", backslashFix)
+		}
+		return r.text(n)
+	}}
+	word = form[string]{scalar, (*reader).word}
+	flag = form[bool]{anyOf(&schema{Type: "boolean"}, enum("true", "false", "yes", "no")), func(r *reader, n *yaml.Node) bool {
 		choice := r.choice(n, "true", "false", "yes", "no")
 		return choice == "true" || choice == "yes"
 	}}

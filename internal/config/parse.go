@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 
@@ -34,20 +35,27 @@ func document(name string, data []byte) (*yaml.Node, error) {
 	if err := decoder.Decode(&first); errors.Is(err, io.EOF) {
 		return nil, change.Invalidf("%s is empty; `tidemark init SOURCE` writes one", name)
 	} else if err != nil {
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, data, err)
 	}
 	switch err := decoder.Decode(&second); {
 	case errors.Is(err, io.EOF), err == nil && second.Content[0].ShortTag() == "!!null":
 		return first.Content[0], nil
 	case err != nil:
-		return nil, syntaxError(name, err)
+		return nil, syntaxError(name, data, err)
 	default:
 		return nil, Place{name, second.Line}.Errorf("a second YAML document starts here; keep one per file")
 	}
 }
 
-func syntaxError(name string, err error) error {
-	const fix = "check the indentation, brackets and quotes, and save the file as UTF-8"
+const backslashFix = "in double quotes a backslash starts an escape, so write a Windows path in single quotes, or in none"
+
+func syntaxError(name string, data []byte, err error) error {
+	fix := "check the indentation, brackets and quotes, and save the file as UTF-8"
+	if message := err.Error(); strings.Contains(message, "escape") || strings.Contains(message, "hex") {
+		fix = backslashFix
+	} else if bytes.ContainsRune(data, '\u00a0') {
+		fix = "the file holds a no-break space, as text copied from a web page may; replace it with a plain one"
+	}
 	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && syntax.Mark.Line > 0 {
 		return Place{name, syntax.Mark.Line}.Errorf("not valid YAML: %s; %s", syntax.Message, fix)
 	}
@@ -56,8 +64,8 @@ func syntaxError(name string, err error) error {
 
 func (f *File) settings() []setting {
 	return []setting{
-		text.as("source", &f.Source, "The database or remote feed to track, such as sqlite:shop.db or postgres://USER@HOST/DATABASE.").required(),
-		text.as("state", &f.State, "Where runs, schedules and event positions are kept: sqlite:PATH, or postgres://… for several workers."),
+		address.as("source", &f.Source, "The database or remote feed to track, such as sqlite:shop.db or postgres://USER@HOST/DATABASE.").required(),
+		address.as("state", &f.State, "Where runs, schedules and event positions are kept: sqlite:PATH, or postgres://… for several workers."),
 		feed().as("feed", &f.Feed, "The settings of a remote source."),
 		choice(CaptureNative, CaptureTriggers, CaptureReadOnly).as("capture", &f.Capture, "How changes are found on SQL Server. History and events need triggers."),
 		word.as("name", &f.Owner, "What the source calls this configuration. The default is the file's full path."),

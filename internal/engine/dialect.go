@@ -61,15 +61,6 @@ type Dialect interface {
 	MatchKeys(args *Args, expressions []string, columns []change.Column, keys []change.Row, grouped bool) string
 }
 
-// LooseComparer is a dialect whose plain comparisons do not follow a column's
-// declared type, or whose LIKE ignores case.
-type LooseComparer interface {
-	// Ordered wraps a column, or a value for it, so that the two compare by meaning.
-	Ordered(expression string, column change.Column) string
-	// Like matches text, minding case, against a pattern of * and ?.
-	Like(args *Args, expression, pattern string) string
-}
-
 // Args collects a statement's arguments. Add them in the order in which they
 // appear, and use each marker once: some engines do not number them.
 type Args struct {

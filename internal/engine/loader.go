@@ -106,3 +106,21 @@ func CreateIndex(d Dialect, table change.TableName, columns []string) string {
 	name := table.Name + "_" + strings.Join(columns, "_")
 	return fmt.Sprintf("CREATE INDEX %s ON %s (%s);", d.Quote(name), QuoteTable(d, table), List(Qualify(d, "", columns)))
 }
+
+// LockByTransaction is a [Loader.Lock] that keeps a transaction open on a
+// connection of its own. try begins it, and reports whether it holds the lock.
+func LockByTransaction(ctx context.Context, connect func(context.Context) (Conn, error), try func(Conn) (bool, error)) (release func(), err error) {
+	conn, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	held, err := try(conn)
+	if err == nil && !held {
+		err = change.ErrBusy
+	}
+	if err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return func() { conn.Rollback(); conn.Close() }, nil
+}

@@ -63,9 +63,17 @@ func isNumber(v change.Value, t change.Type) bool {
 	return v.Class() == change.ClassInt || v.Class() == change.ClassFloat && !change.IsNonFinite(v.String())
 }
 
-// guard looks past apostrophes that the text already has, so that no two texts are written alike.
 func (c CSV) guard(text string) string {
-	if c.Spreadsheet && strings.IndexAny(strings.TrimLeft(text, "' "), "=+-@\t\r\n＝＋－＠") == 0 {
+	if c.Spreadsheet {
+		return Defuse(text)
+	}
+	return text
+}
+
+// Defuse keeps a spreadsheet from running text as a formula. It looks past
+// apostrophes that the text already has, so that no two texts are written alike.
+func Defuse(text string) string {
+	if strings.IndexAny(strings.TrimLeft(text, "' "), "=+-@\t\r\n＝＋－＠") == 0 {
 		return "'" + text
 	}
 	return text

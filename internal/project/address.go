@@ -25,7 +25,8 @@ const (
 )
 
 // The message does not repeat the address, which may hold a password.
-var errAddress = errors.New("not a database address; write sqlite:PATH, postgres://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE or sqlserver://USER@HOST?database=NAME")
+var errAddress = errors.New("not a database address; write sqlite:PATH, postgres://USER@HOST/DATABASE, mysql://USER@HOST/DATABASE or sqlserver://USER@HOST?database=NAME; " +
+	"a target may also be file:DIR, and a source bc+https://… or odata+https://…")
 
 // openDatabase chooses an engine by an address. Paths are relative to dir.
 func openDatabase(address config.Text, dir string, use purpose) (db *engine.Database, err error) {
@@ -62,9 +63,14 @@ func sqlitePath(address config.Text, dir string) (string, bool) {
 	return localPath(path, dir), scheme == "sqlite" && strings.TrimSpace(path) != ""
 }
 
-// localPath reads the path of an address. The two slashes of a URL may lead it.
+// localPath reads the path of an address. The slashes of a URL may lead it, as in
+// sqlite:///C:/data/shop.db. On Windows, neither \data nor D:data is relative to dir.
 func localPath(path, dir string) string {
-	if path = strings.TrimPrefix(strings.TrimSpace(path), "//"); filepath.IsAbs(path) {
+	path = strings.TrimPrefix(strings.TrimSpace(path), "//")
+	if onDrive := strings.TrimPrefix(path, "/"); filepath.VolumeName(onDrive) != "" {
+		return onDrive
+	}
+	if path != "" && os.IsPathSeparator(path[0]) {
 		return path
 	}
 	return filepath.Join(dir, path)

@@ -1,7 +1,6 @@
 package project
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -10,6 +9,8 @@ import (
 	"github.com/tidemark/tidemark/internal/bc"
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/engine/sqlserver"
 	"github.com/tidemark/tidemark/internal/entity"
 	"github.com/tidemark/tidemark/internal/export"
 	"github.com/tidemark/tidemark/internal/feed"
@@ -149,10 +150,12 @@ func (x *Extract) Target(address, into string, e *entity.Entity) (*table.Target,
 
 // CreateScript returns the DDL of an entity's table for the engine at an
 // address, or with none for SQL Server. It does not connect to it.
-func (x *Extract) CreateScript(ctx context.Context, address, into string, e *entity.Entity) (string, error) {
-	db, err := openDatabase(config.Text{Value: cmp.Or(address, "sqlserver://nobody@localhost?database=none")}, "", asPreview)
-	if err != nil {
-		return "", err
+func (x *Extract) CreateScript(ctx context.Context, address, into string, e *entity.Entity) (_ string, err error) {
+	db := sqlserver.Offline()
+	if address != "" {
+		if db, err = openDatabase(config.Text{Value: address}, "", asPreview); err != nil {
+			return "", err
+		}
 	}
 	var shape *change.Shape
 	if x.p.isFeed() {
@@ -165,3 +168,6 @@ func (x *Extract) CreateScript(ctx context.Context, address, into string, e *ent
 	}
 	return db.Script(table.Definition(db, change.TableName{Name: into}, shape)), nil
 }
+
+// TSQL returns the dialect of the scripts that bccl prints.
+func TSQL() engine.Dialect { return sqlserver.Offline() }

@@ -57,7 +57,7 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 		return b.cell(cell) + " IS NULL"
 	case change.TestContains, change.TestStartsWith, change.TestEndsWith:
 		text, before, after := p.Values[0].Text(), p.Test != change.TestStartsWith, p.Test != change.TestEndsWith
-		if loose, ok := b.loose(); ok {
+		if loose, ok := engine.Loose(b.Dialect); ok {
 			return loose.Search(args, b.cell(cell), text, before, after)
 		}
 		return fmt.Sprintf("%s LIKE %s ESCAPE '!'", b.cell(cell), args.Add(engine.Pattern(searchEscapes.Replace(text), "%", before, after)))
@@ -65,7 +65,7 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 		field, expression := cell.Node.Fields[cell.Field], b.cell(cell)
 		column, _ := cell.Node.Table.Column(field.Column)
 		column.Type = field.Type
-		if loose, ok := b.loose(); ok {
+		if loose, ok := engine.Loose(b.Dialect); ok {
 			expression, p.Values = loose.Comparable(expression, column.Type, p.Values)
 		}
 		if p.Test == change.TestTrue {
@@ -73,12 +73,6 @@ func (b Builder) predicate(args *engine.Args, p change.Predicate) string {
 		}
 		return fmt.Sprintf("(%s IS NOT NULL AND %s)", expression, b.comparison(args, p, expression, column))
 	}
-}
-
-func (b Builder) loose() (engine.LooseFilterer, bool) {
-	comparer, _ := viewSpeller{&engine.Args{Dialect: b.Dialect}}.loose()
-	filterer, ok := comparer.(engine.LooseFilterer)
-	return filterer, ok
 }
 
 // comparison is built of the dialect's tests of keys, which bind every type exactly.

@@ -6,9 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -17,7 +15,7 @@ import (
 // Rows holds rows in order: in memory while they are few, then in a temporary file.
 type Rows struct {
 	buf  []byte
-	file *os.File
+	file File
 }
 
 const (
@@ -26,22 +24,15 @@ const (
 )
 
 // Add appends a row.
-func (s *Rows) Add(row change.Row) (err error) {
+func (s *Rows) Add(row change.Row) error {
 	start := len(s.buf)
 	s.buf = row.Encode(append(s.buf, make([]byte, lengthBytes)...))
 	binary.BigEndian.PutUint32(s.buf[start:], uint32(len(s.buf)-start-lengthBytes))
 	if len(s.buf) < inMemory {
 		return nil
 	}
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "tidemark-rows-"); err != nil {
-			return fmt.Errorf("spool rows: %w; point TMPDIR at a folder with room", err)
-		}
-		// Where an open file can be removed, a killed run leaves nothing behind.
-		_ = os.Remove(s.file.Name())
-	}
-	if _, err = s.file.Write(s.buf); err != nil {
-		return fmt.Errorf("spool rows: %w; point TMPDIR at a folder with room", err)
+	if err := s.file.Append(s.buf); err != nil {
+		return err
 	}
 	s.buf = s.buf[:0]
 	return nil
@@ -50,11 +41,8 @@ func (s *Rows) Add(row change.Row) (err error) {
 // Each visits the rows in order.
 func (s *Rows) Each(visit func(change.Row) error) error {
 	var in io.Reader = bytes.NewReader(s.buf)
-	if s.file != nil {
-		if _, err := s.file.Seek(0, io.SeekStart); err != nil {
-			return err
-		}
-		in = bufio.NewReader(io.MultiReader(s.file, in))
+	if size := s.file.Size(); size > 0 {
+		in = bufio.NewReader(io.MultiReader(s.file.Section(0, size), in))
 	}
 	data := make([]byte, lengthBytes)
 	for {
@@ -79,9 +67,4 @@ func (s *Rows) Each(visit func(change.Row) error) error {
 }
 
 // Close removes the temporary file, if there is one.
-func (s *Rows) Close() {
-	if s.file != nil {
-		_ = s.file.Close()
-		_ = os.Remove(s.file.Name())
-	}
-}
+func (s *Rows) Close() { s.file.Close() }

@@ -2,7 +2,6 @@ package testserver
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,14 +12,8 @@ import (
 	"github.com/tidemark/tidemark/internal/engine/mysql"
 )
 
-// MariaDB is a MariaDB or MySQL server. Only one that StartMariaDB made can be stopped.
-type MariaDB struct {
-	// URL is that of a user with every right.
-	URL    string
-	home   *Home
-	args   []string
-	server *exec.Cmd
-}
+// MariaDB is a MariaDB or MySQL server.
+type MariaDB struct{ Server }
 
 // MariaDBProgram finds one of MariaDB's programs. The server is off most users' PATH.
 func MariaDBProgram(name string) (string, error) {
@@ -42,7 +35,10 @@ func StartMariaDB(options ...string) (*MariaDB, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &MariaDB{URL: fmt.Sprintf("mysql://root@127.0.0.1:%d/mysql", port)}
+	m := &MariaDB{Server{URL: fmt.Sprintf("mysql://root@127.0.0.1:%d/mysql", port), open: mysql.New, abort: os.Kill}}
+	if m.program, err = MariaDBProgram("mariadbd"); err != nil {
+		return nil, err
+	}
 	if m.home, err = NewHome(); err != nil {
 		return nil, err
 	}
@@ -56,33 +52,9 @@ func StartMariaDB(options ...string) (*MariaDB, error) {
 	return m, m.start()
 }
 
-func (m *MariaDB) start() error {
-	program, err := MariaDBProgram("mariadbd")
-	if err != nil {
-		return err
-	}
-	db, err := mysql.New(m.URL)
-	if err == nil {
-		m.server, err = m.home.Start(db, program, m.args...)
-	}
-	return err
-}
-
-// Crash kills the server, and starts it again.
-func (m *MariaDB) Crash() error {
-	Stop(m.server, os.Kill)
-	return m.start()
-}
-
-// Stop ends the server, and removes its data.
-func (m *MariaDB) Stop() {
-	Stop(m.server, os.Kill)
-	_ = os.RemoveAll(m.home.Dir)
-}
-
 var sharedMariaDB = sync.OnceValues(func() (*MariaDB, error) {
 	if address := os.Getenv("TIDEMARK_TEST_MYSQL"); address != "" {
-		return &MariaDB{URL: address}, nil
+		return &MariaDB{Server{URL: address, open: mysql.New}}, nil
 	}
 	m, err := StartMariaDB("--debug-no-sync", "--innodb-flush-log-at-trx-commit=0", "--innodb-flush-method=nosync",
 		"--innodb-file-per-table=0", "--innodb-doublewrite=0", "--max-connections=300")
@@ -100,16 +72,6 @@ func SharedMariaDB(t testing.TB) *MariaDB {
 	return m
 }
 
-// CreateDatabase returns the URL of a new, empty database.
-func (m *MariaDB) CreateDatabase(name string) (string, error) {
-	address, err := url.Parse(m.URL)
-	if err != nil {
-		return "", err
-	}
-	address.Path = "/" + name
-	return address.String(), m.Exec("CREATE DATABASE " + name)
-}
-
 // NewDatabase returns the URL of an empty database that lasts as long as the test.
 func (m *MariaDB) NewDatabase(t testing.TB) string {
 	t.Helper()
@@ -118,13 +80,4 @@ func (m *MariaDB) NewDatabase(t testing.TB) string {
 	Must(t, err)
 	t.Cleanup(func() { Must(t, m.Exec("DROP DATABASE "+name)) })
 	return address
-}
-
-// Exec runs statements as the administrator.
-func (m *MariaDB) Exec(statements ...string) error {
-	db, err := mysql.New(m.URL)
-	if err != nil {
-		return err
-	}
-	return Exec(db, statements...)
 }

@@ -2,7 +2,6 @@ package testserver
 
 import (
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,14 +13,8 @@ import (
 	"github.com/tidemark/tidemark/internal/engine/postgres"
 )
 
-// Postgres is a PostgreSQL server. Only one that StartPostgres made can be stopped.
-type Postgres struct {
-	// URL is that of a superuser.
-	URL    string
-	home   *Home
-	args   []string
-	server *exec.Cmd
-}
+// Postgres is a PostgreSQL server.
+type Postgres struct{ Server }
 
 // PostgresProgram finds one of PostgreSQL's programs. Debian keeps them off the PATH.
 func PostgresProgram(name string) (string, error) {
@@ -45,7 +38,10 @@ func StartPostgres(settings ...string) (*Postgres, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Postgres{URL: fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port)}
+	p := &Postgres{Server{URL: fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port), open: postgres.New, abort: syscall.SIGQUIT}}
+	if p.program, err = PostgresProgram("postgres"); err != nil {
+		return nil, err
+	}
 	if p.home, err = NewHome(); err != nil {
 		return nil, err
 	}
@@ -59,33 +55,9 @@ func StartPostgres(settings ...string) (*Postgres, error) {
 	return p, p.start()
 }
 
-func (p *Postgres) start() error {
-	program, err := PostgresProgram("postgres")
-	if err != nil {
-		return err
-	}
-	db, err := postgres.New(p.URL)
-	if err == nil {
-		p.server, err = p.home.Start(db, program, p.args...)
-	}
-	return err
-}
-
-// Crash stops the server without a checkpoint, and starts it again.
-func (p *Postgres) Crash() error {
-	Stop(p.server, syscall.SIGQUIT)
-	return p.start()
-}
-
-// Stop ends the server, and removes its data.
-func (p *Postgres) Stop() {
-	Stop(p.server, syscall.SIGQUIT)
-	_ = os.RemoveAll(p.home.Dir)
-}
-
 var sharedPostgres = sync.OnceValues(func() (*Postgres, error) {
 	if address := os.Getenv("TIDEMARK_TEST_POSTGRES"); address != "" {
-		return &Postgres{URL: address}, nil
+		return &Postgres{Server{URL: address, open: postgres.New}}, nil
 	}
 	p, err := StartPostgres("fsync=off", "max_connections=200", "wal_level=logical")
 	if err == nil {
@@ -102,16 +74,6 @@ func SharedPostgres(t testing.TB) *Postgres {
 	return p
 }
 
-// CreateDatabase returns the URL of a new, empty database.
-func (p *Postgres) CreateDatabase(name string) (string, error) {
-	address, err := url.Parse(p.URL)
-	if err != nil {
-		return "", err
-	}
-	address.Path = "/" + name
-	return address.String(), p.Exec("CREATE DATABASE " + name)
-}
-
 // NewDatabase returns the URL of an empty database that lasts as long as the test.
 func (p *Postgres) NewDatabase(t testing.TB) string {
 	t.Helper()
@@ -122,13 +84,4 @@ func (p *Postgres) NewDatabase(t testing.TB) string {
 		t.Cleanup(func() { Must(t, p.Exec("DROP DATABASE "+name+" WITH (FORCE)")) })
 	}
 	return address
-}
-
-// Exec runs statements as the superuser.
-func (p *Postgres) Exec(statements ...string) error {
-	db, err := postgres.New(p.URL)
-	if err != nil {
-		return err
-	}
-	return Exec(db, statements...)
 }

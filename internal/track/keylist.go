@@ -2,13 +2,13 @@ package track
 
 import (
 	"errors"
-	"fmt"
-	"os"
+	"io"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/change"
+	"github.com/tidemark/tidemark/internal/spool"
 )
 
 const (
@@ -45,7 +45,7 @@ func (l *KeyLists) read(id listID, at Cursor, size int, fill func(*keyList) erro
 		ranked, err = list.from(0, size)
 	}
 	if err != nil {
-		list.close()
+		list.file.Close()
 		return nil, err
 	}
 	l.mu.Lock()
@@ -90,7 +90,7 @@ func (l *KeyLists) remove(unwanted func(*keyList) bool) {
 	var kept []*keyList
 	for _, list := range l.lists {
 		if unwanted(list) {
-			list.close()
+			list.file.Close()
 		} else {
 			kept = append(kept, list)
 		}
@@ -106,41 +106,22 @@ type keyList struct {
 	used  time.Time
 
 	count, width int
-	file         *os.File
+	file         spool.File
 	// ends holds the offset at which each block in the file ends.
 	ends []int64
 	tail []byte
 }
 
-func (k *keyList) add(row change.Row) (err error) {
+func (k *keyList) add(row change.Row) error {
 	k.tail, k.width = row.Encode(k.tail), len(row)
 	if k.count++; k.count%blockKeys != 0 {
 		return nil
 	}
-	if k.file == nil {
-		if k.file, err = keyFile(); err != nil {
-			return err
-		}
+	if err := k.file.Append(k.tail); err != nil {
+		return err
 	}
-	if _, err := k.file.Write(k.tail); err != nil {
-		return noRoom(err)
-	}
-	k.ends, k.tail = append(k.ends, k.offset(len(k.ends))+int64(len(k.tail))), k.tail[:0]
+	k.ends, k.tail = append(k.ends, k.file.Size()), k.tail[:0]
 	return nil
-}
-
-func keyFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "tidemark-keys-")
-	if err != nil {
-		return nil, noRoom(err)
-	}
-	// Where an open file can be removed, a killed run leaves nothing behind.
-	_ = os.Remove(file.Name())
-	return file, nil
-}
-
-func noRoom(err error) error {
-	return fmt.Errorf("spool changed keys: %w; point TMPDIR at a folder with room", err)
 }
 
 func (k *keyList) offset(block int) int64 {
@@ -154,7 +135,7 @@ func (k *keyList) block(i int) ([]change.Row, error) {
 	data := k.tail
 	if i < len(k.ends) {
 		data = make([]byte, k.ends[i]-k.offset(i))
-		if _, err := k.file.ReadAt(data, k.offset(i)); err != nil {
+		if _, err := io.ReadFull(k.file.Section(k.offset(i), k.ends[i]), data); err != nil {
 			return nil, err
 		}
 	}
@@ -201,11 +182,4 @@ func (k *keyList) from(position, size int) ([]change.Row, error) {
 		ranked = append(ranked, rows[max(position-i*blockKeys, 0):]...)
 	}
 	return ranked, nil
-}
-
-func (k *keyList) close() {
-	if k.file != nil {
-		_ = k.file.Close()
-		_ = os.Remove(k.file.Name())
-	}
 }

@@ -15,24 +15,11 @@ import (
 	"github.com/tidemark/tidemark/internal/engine"
 )
 
-// Lock keeps a transaction open on a connection of its own: behind a pooler, a
-// lock held by the session would outlive a killed run.
+// Lock is a transaction's: behind a pooler, a session's would outlive a killed run.
 func (p postgres) Lock(ctx context.Context, name string) (func(), error) {
-	conn, err := p.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
 	key := fnv.New64a()
 	key.Write([]byte("tidemark " + name))
-	held, err := tryLock(ctx, conn, int64(key.Sum64()>>1))
-	if err == nil && !held {
-		err = change.ErrBusy
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return func() { conn.Rollback(); conn.Close() }, nil
+	return engine.LockByTransaction(ctx, p.connect, func(conn engine.Conn) (bool, error) { return tryLock(ctx, conn, int64(key.Sum64()>>1)) })
 }
 
 // CreateSchema looks first: IF NOT EXISTS needs the right to create even when it exists.

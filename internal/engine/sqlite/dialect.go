@@ -47,21 +47,6 @@ func differs(left, right string) string {
 	return fmt.Sprintf("(%[1]s IS NOT %[2]s COLLATE BINARY OR typeof(%[1]s) <> typeof(%[2]s))", left, right)
 }
 
-func (sqlite) Ordered(expression string, column change.Column) string {
-	switch column.Type.Kind {
-	case change.KindDate, change.KindTimestamp:
-		return "julianday(" + expression + ")"
-	case change.KindAny:
-		return "CAST(" + expression + " AS TEXT)"
-	default:
-		return expression
-	}
-}
-
-func (sqlite) Like(args *engine.Args, expression, pattern string) string {
-	return expression + " GLOB " + args.Add(change.Text(strings.ReplaceAll(pattern, "[", "[[]")))
-}
-
 func (sqlite) Same(left, right string) string { return left + " IS " + right }
 
 func (sqlite) Compare(args *engine.Args, expressions []string, _ []change.Column, operator string, key change.Row) string {

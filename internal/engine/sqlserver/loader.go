@@ -27,22 +27,9 @@ func requestLock(resource string, patience time.Duration) string {
 		resource, patience.Milliseconds())
 }
 
-// Lock keeps a transaction open on a connection of its own. It writes nothing,
-// so it holds back no part of the transaction log.
+// Lock writes nothing in its transaction, so it holds back no part of the transaction log.
 func (s sqlserver) Lock(ctx context.Context, name string) (func(), error) {
-	conn, err := s.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	held, err := tryLock(ctx, conn, "tidemark "+engine.Hash(name), 0)
-	if err == nil && !held {
-		err = change.ErrBusy
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return func() { conn.Rollback(); conn.Close() }, nil
+	return engine.LockByTransaction(ctx, s.connect, func(conn engine.Conn) (bool, error) { return tryLock(ctx, conn, "tidemark "+engine.Hash(name), 0) })
 }
 
 func (s sqlserver) CreateSchema(ctx context.Context, conn engine.Conn, name string) ([]string, error) {

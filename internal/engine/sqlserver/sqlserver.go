@@ -56,6 +56,12 @@ func New(text string, capture Capture) (*engine.Database, error) {
 	return db, nil
 }
 
+// Offline returns SQL Server with no address, for writing scripts. It cannot connect.
+func Offline() *engine.Database {
+	var s sqlserver
+	return &engine.Database{Dialect: s, Capture: s, Loader: s}
+}
+
 // settings make any error end the transaction, fix how dates are read, and make
 // tidemark rather than the application the victim of a deadlock.
 const settings = `SET XACT_ABORT ON; SET ARITHABORT ON; SET DATEFORMAT ymd; SET TEXTSIZE 2147483647; SET DEADLOCK_PRIORITY LOW;

@@ -10,6 +10,21 @@ import (
 	"github.com/tidemark/tidemark/internal/engine"
 )
 
+func (sqlite) Ordered(expression string, column change.Column) string {
+	switch column.Type.Kind {
+	case change.KindDate, change.KindTimestamp:
+		return "julianday(" + expression + ")"
+	case change.KindAny:
+		return "CAST(" + expression + " AS TEXT)"
+	default:
+		return expression
+	}
+}
+
+func (sqlite) Like(args *engine.Args, expression, pattern string) string {
+	return expression + " GLOB " + args.Add(change.Text(strings.ReplaceAll(pattern, "[", "[[]")))
+}
+
 func (sqlite) Comparable(expression string, t change.Type, values []change.Value) (string, []change.Value) {
 	switch {
 	case t.Kind == change.KindTimestamp:

@@ -1,0 +1,98 @@
+package testserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/engine"
+)
+
+// FreePort returns a loopback port that nothing is listening on.
+func FreePort() (int, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return 0, err
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+// Home is a server's temporary folder, and the user that it runs as.
+type Home struct {
+	Dir string
+	// uid and gid are 0 unless the tests run as root, which servers refuse to be.
+	uid, gid int
+}
+
+// NewHome makes a folder that the server's user owns.
+func NewHome() (*Home, error) {
+	dir, err := os.MkdirTemp("", "tidemark-server-")
+	home := &Home{Dir: dir}
+	if err != nil || os.Geteuid() != 0 {
+		return home, err
+	}
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return nil, err
+	}
+	home.uid, _ = strconv.Atoi(nobody.Uid)
+	home.gid, _ = strconv.Atoi(nobody.Gid)
+	return home, os.Chown(dir, home.uid, home.gid)
+}
+
+// Command runs a program as the server's user.
+func (h *Home) Command(program string, args ...string) *exec.Cmd {
+	command := exec.Command(program, args...)
+	command.Dir = h.Dir
+	confine(command, h.uid, h.gid)
+	return command
+}
+
+// Run runs a program to its end, and puts its output in any error.
+func (h *Home) Run(program string, args ...string) error {
+	if output, err := h.Command(program, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", program, err, output)
+	}
+	return nil
+}
+
+// Start starts a server, and waits until db accepts a connection.
+func (h *Home) Start(db *engine.Database, program string, args ...string) (*exec.Cmd, error) {
+	log, err := os.Create(filepath.Join(h.Dir, filepath.Base(program)+".log"))
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	server := h.Command(program, args...)
+	server.Stdout, server.Stderr = log, log
+	if err := server.Start(); err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		conn, err := db.Connect(context.Background())
+		if err == nil {
+			conn.Close()
+			return server, nil
+		}
+		if time.Now().After(deadline) {
+			Stop(server, os.Kill)
+			output, _ := os.ReadFile(log.Name())
+			return nil, fmt.Errorf("%s did not start: %w\n%s", program, err, output)
+		}
+	}
+}
+
+// Stop signals a server, and waits for it to end.
+func Stop(server *exec.Cmd, signal os.Signal) {
+	if server.Process.Signal(signal) != nil {
+		_ = server.Process.Kill()
+	}
+	_ = server.Wait()
+}
