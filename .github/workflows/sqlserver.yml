@@ -35,4 +35,5 @@ jobs:
         with:
           go-version-file: go.mod
       - run: sudo apt-get update && sudo apt-get install -y postgresql
-      - run: go test -v -timeout 50m ./internal/engine/sqlserver
+      - run: go test -v -timeout 40m ./internal/engine/sqlserver
+      - run: go test -v -run '/sqlserver' ./internal/event ./internal/history ./internal/server/odata

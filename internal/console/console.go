@@ -35,8 +35,14 @@ func ExitCode(err error) int {
 	}
 }
 
-// Version returns the module's version, as the Go tool stamped it.
+// release is set by the linker in a release's build.
+var release string
+
+// Version returns the release, or else the module's version as the Go tool stamped it.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}

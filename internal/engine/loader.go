@@ -71,6 +71,17 @@ type RawCopier interface {
 	// CopyOut passes on a query's rows in batches of about size bytes.
 	CopyOut(ctx context.Context, conn Conn, query string, size int, visit func(change.Raw) error) error
 	CopyIn(ctx context.Context, conn Conn, table string, columns []change.Column, rows change.Raw) error
+	// Sift returns rows, which are in key order, without those that a table holds
+	// byte for byte. It may keep some of those too.
+	Sift(ctx context.Context, conn Conn, rows change.Raw, through Sieve) (change.Raw, error)
+}
+
+// Sieve is the rows of a table t that meet a condition.
+type Sieve struct {
+	Table, Where string
+	Columns      []change.Column
+	// Key holds the positions in Columns of a unique key.
+	Key []int
 }
 
 // KeyDropper is a loader whose engine builds a primary key faster after a load

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	os.Exit(testserver.Main(m))
 }
 
-var sources = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
+var sources = enginetest.Sources()
 
 // fixture is a source with the shop's tables, and a receiver.
 type fixture struct {

@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
 
-var engines = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
+var engines = enginetest.Sources()
 
 const all = "tables: {emp: {history: true}}"
 

@@ -26,6 +26,13 @@ func (b Builder) Keys(keys []change.Row) Scope {
 	}
 }
 
+// HasExactKey reports whether the source's = takes only bytewise equal keys as equal.
+func (b Builder) HasExactKey() bool { return b.areExact(b.keyColumns()) }
+
+func (b Builder) areExact(columns []change.Column) bool {
+	return !slices.ContainsFunc(columns, func(c change.Column) bool { return b.Dialect.Bytewise("", c) != "" })
+}
+
 // NullKeys selects the records whose key holds a NULL, which no range does. It
 // returns nil if there can be none.
 func (b Builder) NullKeys() Scope {

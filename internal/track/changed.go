@@ -18,18 +18,28 @@ const keyPage = 10_000
 // the keys that the load has yet to reach.
 func (s *Snapshot) Changed(ctx context.Context, stream change.Stream, from change.Checkpoint, w change.Writer) error {
 	return s.changedKeys(ctx, stream, from, false, func(keys []change.Row, _ [][]string) error {
-		return s.writeKeys(ctx, stream, keys, keySet{}, w)
+		return s.writeKeys(ctx, stream, keys, w)
 	})
 }
 
-// writeKeys writes a page of records, adds their keys to present, and deletes the other keys.
-func (s *Snapshot) writeKeys(ctx context.Context, stream change.Stream, keys []change.Row, present keySet, w change.Writer) error {
-	if len(keys) == 0 {
-		return nil
+// writeKeys writes the records of a page of distinct keys, and deletes the keys that have none.
+func (s *Snapshot) writeKeys(ctx context.Context, stream change.Stream, keys []change.Row, w change.Writer) error {
+	b, present := s.builder(stream), keySet{}
+	scope, seen := b.Keys(keys), func(row change.Row) { present.add(row.Pick(stream.Parts[0].Key)) }
+	if s.movesRaw(b, 0, w) {
+		seen = nil
 	}
-	b := s.builder(stream)
-	if err := s.readPage(ctx, b, b.Keys(keys), w, func(row change.Row) { present.add(row.Pick(stream.Parts[0].Key)) }); err != nil {
+	records, err := s.readPage(ctx, b, scope, w, seen)
+	if err != nil {
 		return err
+	}
+	if records == len(keys) && b.HasExactKey() {
+		return w.EndPage(ctx)
+	}
+	if seen == nil && records > 0 {
+		if present, err = s.present(ctx, b, keys); err != nil {
+			return err
+		}
 	}
 	if gone := slices.DeleteFunc(keys, present.has); len(gone) > 0 {
 		if err := w.Delete(ctx, gone); err != nil {
@@ -39,15 +49,20 @@ func (s *Snapshot) writeKeys(ctx context.Context, stream change.Stream, keys []c
 	return w.EndPage(ctx)
 }
 
+// present returns the keys of the records that keys select.
+func (s *Snapshot) present(ctx context.Context, b query.Builder, keys []change.Row) (keySet, error) {
+	present := keySet{}
+	return present, s.query(ctx, b.Present(b.Keys(keys)), func(key change.Row) error {
+		present.add(key)
+		return nil
+	})
+}
+
 // Pending passes on what Changed would write, and why.
 func (s *Snapshot) Pending(ctx context.Context, stream change.Stream, from change.Checkpoint, visit func(change.Pending) error) error {
 	b := s.builder(stream)
 	return s.changedKeys(ctx, stream, from, true, func(keys []change.Row, causes [][]string) error {
-		present := keySet{}
-		err := s.query(ctx, b.Present(b.Keys(keys)), func(key change.Row) error {
-			present.add(key)
-			return nil
-		})
+		present, err := s.present(ctx, b, keys)
 		for i := 0; i < len(keys) && err == nil; i++ {
 			pending := change.Pending{Op: change.OpDelete, Key: keys[i], Because: causes[i]}
 			if present.has(keys[i]) {

@@ -123,12 +123,16 @@ func (j journal) emit(entry bc.Entry, op change.Op, key, before, after change.Ro
 
 // Current writes the records of keys as they are now, and deletes those that are gone.
 func (s *Snapshot) Current(ctx context.Context, stream change.Stream, keys []change.Row, w change.Writer) error {
-	written := keySet{}
-	for page := range slices.Chunk(keys, min(keyPage, s.db.Traits().MaxKeyValues/len(keys[0]))) {
-		if slices.ContainsFunc(page, change.Row.HasNull) {
-			return fmt.Errorf("a key of %s holds a NULL; name another `key:`", stream)
-		}
-		if err := s.writeKeys(ctx, stream, slices.DeleteFunc(slices.Clone(page), written.has), written, w); err != nil {
+	if slices.ContainsFunc(keys, change.Row.HasNull) {
+		return fmt.Errorf("a key of %s holds a NULL; name another `key:`", stream)
+	}
+	listed := keySet{}
+	distinct := slices.DeleteFunc(slices.Clone(keys), func(key change.Row) bool {
+		defer listed.add(key)
+		return listed.has(key)
+	})
+	for page := range slices.Chunk(distinct, min(keyPage, s.db.Traits().MaxKeyValues/len(keys[0]))) {
+		if err := s.writeKeys(ctx, stream, page, w); err != nil {
 			return err
 		}
 	}

@@ -42,24 +42,33 @@ func (b *batcher) close() error {
 	return b.flush(rows)
 }
 
-// readPage writes the records in scope, and passes each root row to seen.
-func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Scope, w change.Writer, seen func(change.Row)) error {
+// readPage writes and counts the records in scope, and passes each root row to seen.
+func (s *Snapshot) readPage(ctx context.Context, b query.Builder, scope query.Scope, w change.Writer, seen func(change.Row)) (records int, err error) {
 	for part := range b.Entity.Outputs {
 		if err := s.tracker.CheckLookups(ctx, b, b.Entity.Outputs[part].Node, scope); err != nil {
-			return err
+			return 0, err
 		}
 		rows, err := s.readPart(ctx, b, part, scope, w, seen)
-		if err != nil || part == 0 && rows == 0 {
-			return err
+		if part == 0 {
+			records, seen = rows, nil
+		}
+		if err != nil || records == 0 {
+			return 0, err
 		}
 	}
-	return nil
+	return records, nil
+}
+
+// movesRaw reports whether a part's rows can reach w undecoded.
+func (s *Snapshot) movesRaw(b query.Builder, part int, w change.Writer) bool {
+	_, copies := s.db.Loader.(engine.RawCopier)
+	raw, takes := w.(change.RawWriter)
+	return copies && takes && newKeyCheck(b.Entity, part) == nil && raw.TakesRaw(part)
 }
 
 func (s *Snapshot) readPart(ctx context.Context, b query.Builder, part int, scope query.Scope, w change.Writer, seen func(change.Row)) (rows int, err error) {
-	distinct := newKeyCheck(b.Entity, part)
-	copier, copies := s.db.Loader.(engine.RawCopier)
-	if raw, takes := w.(change.RawWriter); copies && takes && distinct == nil && seen == nil && raw.TakesRaw(part) {
+	if seen == nil && s.movesRaw(b, part, w) {
+		copier, raw := s.db.Loader.(engine.RawCopier), w.(change.RawWriter)
 		b.Spell = copier.Constant
 		err = copier.CopyOut(ctx, s.conn, b.Part(part, scope).SQL, rawBatchBytes, func(batch change.Raw) error {
 			rows += batch.Rows
@@ -67,12 +76,12 @@ func (s *Snapshot) readPart(ctx context.Context, b query.Builder, part int, scop
 		})
 		return rows, err
 	}
-	batch := batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
+	distinct, batch := newKeyCheck(b.Entity, part), batcher{flush: func(rows []change.Row) error { return w.Write(ctx, part, rows) }}
 	err = s.query(ctx, b.Part(part, scope), func(row change.Row) error {
 		if err := distinct.add(row); err != nil {
 			return err
 		}
-		if rows++; part == 0 && seen != nil {
+		if rows++; seen != nil {
 			seen(row)
 		}
 		return batch.add(row)

@@ -36,7 +36,7 @@ func (s *Snapshot) Scan(ctx context.Context, stream change.Stream, after change.
 		}
 	}
 	for _, scope := range scopes {
-		if err := s.readPage(ctx, b, scope, w, nil); err != nil {
+		if _, err := s.readPage(ctx, b, scope, w, nil); err != nil {
 			return nil, err
 		}
 		if err := w.EndPage(ctx); err != nil {

@@ -38,7 +38,7 @@ func (s *Snapshot) Records(ctx context.Context, e *entity.Entity, keys []change.
 	}
 	whole := slices.DeleteFunc(slices.Clone(keys), change.Row.HasNull)
 	for _, page := range slices.AppendSeq(pages, slices.Chunk(whole, s.db.Traits().MaxKeyValues/len(e.Root.Key))) {
-		if err := s.readPage(ctx, b, b.Keys(page), w, nil); err != nil {
+		if _, err := s.readPage(ctx, b, b.Keys(page), w, nil); err != nil {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@
 package enginetest
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -34,3 +35,11 @@ var (
 		return testserver.SharedPostgres(t).NewDatabase(t)
 	}}
 )
+
+// Sources returns every engine that logs old values: SQL Server too, if one is named.
+func Sources() []Engine {
+	if os.Getenv(sqlServerVariable) == "" {
+		return []Engine{SQLite, Postgres, MariaDB}
+	}
+	return []Engine{SQLite, Postgres, MariaDB, SQLServer}
+}

@@ -20,10 +20,12 @@ var (
 	SQLServerNative = Engine{Name: "sqlserver-native", NewDatabase: newSQLServerDatabase, NewChinook: sqlServerChinook}
 )
 
+const sqlServerVariable = "TIDEMARK_TEST_SQLSERVER"
+
 // SQLServerAddress returns the administrator's address of a database.
 func SQLServerAddress(t testing.TB, database string) *url.URL {
 	t.Helper()
-	server := os.Getenv("TIDEMARK_TEST_SQLSERVER")
+	server := os.Getenv(sqlServerVariable)
 	if server == "" {
 		t.Skip("set TIDEMARK_TEST_SQLSERVER to the sqlserver:// URL of an administrator of a server for tests")
 	}

@@ -178,9 +178,12 @@ ORDER BY 1 DESC, 2`, nil, func(row change.Row) error {
 	return statements, err
 }
 
+const unseenMigrations = "the server keeps no trace of a column or a cascading foreign key that comes and goes between two runs, " +
+	"and runs a newer BEFORE UPDATE trigger after tidemark's; run `tidemark verify` after such a migration"
+
 func (mysql) Advise(ctx context.Context, conn engine.Conn, tables []change.Table) ([]string, error) {
 	row, err := engine.First(ctx, conn, "SELECT 1 FROM DUAL WHERE @@log_bin AND @@binlog_format = 'STATEMENT'")
-	var warnings []string
+	warnings := []string{unseenMigrations}
 	if row != nil {
 		warnings = append(warnings, "the binary log is in STATEMENT format, in which the server refuses tidemark's writes; fix: SET GLOBAL binlog_format = 'ROW'")
 	}

@@ -79,3 +79,24 @@ func TestFit(t *testing.T) {
 		}
 	}
 }
+
+// FuzzAddress checks that the driver gets the password that was written, and that no message has it.
+func FuzzAddress(f *testing.F) {
+	f.Add("Server=db,1;Database=erp;UID=sync;", `a;b'}"`)
+	f.Add("Data Source=(local)\\NAV; Initial Catalog={e;rp}; User ID='x'; Encrypt=no;", "")
+	f.Add("sqlserver://sync@db/NAV?database=erp&", "%")
+	f.Fuzz(func(t *testing.T, settings, password string) {
+		const mark = "hunter2"
+		password = mark + password + mark
+		a, err := parseAddress(settings + `;Password="` + strings.ReplaceAll(password, `"`, `""`) + `"`)
+		switch {
+		case strings.Contains(settings, mark):
+		case err != nil && strings.Contains(err.Error(), mark):
+			t.Errorf("the password is in: %v", err)
+		case err == nil && a[keyPassword] == password:
+			if read, err := msdsn.Parse(a.dsn()); err == nil && read.Password != password {
+				t.Errorf("the driver reads %q as %q", password, read.Password)
+			}
+		}
+	})
+}

@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/change"
@@ -45,6 +46,12 @@ func (s sqlserver) Advise(ctx context.Context, conn engine.Conn, tables []change
 	advice := engine.Map(statements, func(statement string) string {
 		return "the database lacks an option that tracking needs; run `tidemark enable`, or: " + statement
 	})
+	for _, table := range tables {
+		if at := slices.IndexFunc(table.Columns, func(c change.Column) bool { return isLegacy(c.Type) }); at >= 0 {
+			advice = append(advice, fmt.Sprintf("UPDATETEXT and WRITETEXT on column %q of table %q are not tracked; if the application uses them, schedule `tidemark verify --repair`",
+				table.Columns[at].Name, table.Name))
+		}
+	}
 	listed := rowsOf(engine.Map(tables, func(t change.Table) string { return s.Literal(s.table(t.Name)) }), "t (quoted)")
 	queries := []string{fmt.Sprintf(adviseMasking, listed)}
 	switch retention := fmt.Sprintf(adviseRetention, tracking.Databases()); s.capture {

@@ -29,8 +29,10 @@ type conn struct {
 
 var errFailed = errors.New("the transaction has failed")
 
+const selectSnapshots = "SELECT CAST(snapshot_isolation_state AS int) FROM sys.databases WHERE name = DB_NAME()"
+
 func (c *conn) learnSnapshots(ctx context.Context) error {
-	return c.run(ctx, "SELECT CAST(snapshot_isolation_state AS int) FROM sys.databases WHERE name = DB_NAME()", nil, func(row change.Row) error {
+	return c.run(ctx, selectSnapshots, nil, func(row change.Row) error {
 		c.snapshots = row[0].Int() == 1
 		return nil
 	})

@@ -29,7 +29,13 @@ type recorder struct {
 	silent     bool
 }
 
-func (r *recorder) add(statements ...string) { r.statements = append(r.statements, statements...) }
+func (r *recorder) add(statements ...string) {
+	for _, statement := range statements {
+		if !slices.Contains(r.statements, statement) {
+			r.statements = append(r.statements, statement)
+		}
+	}
+}
 
 func (r *recorder) Exec(_ context.Context, sql string, _ ...change.Value) (int64, error) {
 	r.add(sql)
@@ -129,18 +135,28 @@ func recordTarget(ctx context.Context, r *recorder, s sqlserver) {
 		s.Insert(table, []string{"id", "up"}, "SELECT id, up FROM "+stage), "SELECT "+s.Digest(in("s."), table.Columns)+" FROM "+stage+" s")
 }
 
-func recordEntity(_ context.Context, r *recorder, s sqlserver) {
+// goldenEntity has a lookup, a child, and a child with no key.
+func goldenEntity() *entity.Entity {
 	file := must(config.Parse("golden.yaml", []byte(`
 source: x
 entities:
   orders:
     table: orders
-    fields: [amount]
+    fields: [amount, up]
     where: amount > 0
+    view: "WHERE(amount=FILTER(1..5|>9),\"No.]\"=FILTER(@a*))"
     lookups: {boss: {table: lines, on: {up: id}, fields: [{boss: amount}]}}
-    children: {lines: {table: lines, on: {up: id}, fields: [at]}}`)))
-	catalog := change.Catalog{DefaultSchema: "dbo", Tables: []change.Table{goldenTable("orders", "id", "No.]"), goldenTable("lines", "id")}}
-	e := must(entity.Resolve(file, catalog, func(*entity.Node, []string, string) ([]change.Column, error) { return nil, nil }))[0]
+    children:
+      lines: {table: lines, on: {up: id}, fields: [at]}
+      notes: {table: notes, on: {up: id}, fields: [amount]}`)))
+	notes := goldenTable("notes")
+	notes.Indexes = nil
+	catalog := change.Catalog{DefaultSchema: "dbo", Tables: []change.Table{goldenTable("orders", "id", "No.]"), goldenTable("lines", "id"), notes}}
+	return must(entity.Resolve(file, catalog, func(*entity.Node, []string, string) ([]change.Column, error) { return nil, nil }))[0]
+}
+
+func recordEntity(_ context.Context, r *recorder, s sqlserver) {
+	e := goldenEntity()
 	b, keys := query.Builder{Dialect: s, Entity: e}, []change.Row{{change.Int(1), change.Text("a")}, {change.Int(2), change.Text("b")}}
 	var logs []query.Logged
 	for n := range e.Nodes() {
@@ -148,7 +164,16 @@ entities:
 		logs = append(logs, query.Logged{Node: n, Rows: s.Changes(engine.Window{Log: log, Table: n.Table}), Values: log.Select(n.Logged()), Mask: log.Select(n.Triggers)})
 	}
 	r.add(b.Changed(logs, b.Copied(keys[0]), true).SQL, b.Boundary(b.Range(keys[0], nil), 100).SQL, b.Part(0, b.Range(keys[0], keys[1])).SQL,
-		b.Part(1, b.Keys(keys)).SQL, b.Repeated(e.Root.WithLookups()[1], nil).SQL)
+		b.Part(1, b.Keys(keys)).SQL, b.Repeated(e.Root.WithLookups()[1], nil).SQL, b.Present(b.Keys(keys[:1])).SQL, b.Count(nil).SQL)
+	for n := range e.Nodes() {
+		log := goldenLog(n.Table)
+		r.add(b.Touches(query.Versioned{Node: n, Rows: s.Versioned(engine.Window{Log: log, Table: n.Table}), Values: log.Valued(), AuditedOnly: true}).SQL)
+	}
+	filter := &change.Predicate{Test: change.TestOr}
+	for _, test := range []change.Test{change.TestNull, change.TestTrue, change.TestIn, change.TestAtLeast, change.TestBelow, change.TestContains} {
+		filter.Operands = append(filter.Operands, change.Predicate{Test: test, Column: 1, Values: keys[0][1:]})
+	}
+	r.add(b.Matching(b.Range(keys[0], nil), filter, 10).SQL, b.CountMatching(filter).SQL)
 }
 
 // TestGolden holds the generated T-SQL still, and has a parser read each statement.
@@ -159,6 +184,7 @@ func TestGolden(t *testing.T) {
 	}{
 		"triggers": {Triggers, recordSource}, "native": {Native, recordSource}, "read-only": {ReadOnly, recordReadOnly},
 		"target": {Native, recordTarget}, "entity": {Native, recordEntity},
+		"export": {Native, recordExport}, "history": {Triggers, recordHistory},
 	} {
 		var r recorder
 		c.record(t.Context(), &r, sqlserver{capture: c.capture})

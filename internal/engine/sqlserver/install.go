@@ -32,21 +32,30 @@ func (sqlserver) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
 	return !id.IsNull(), err
 }
 
+// isTracking asks a function: the catalog's row of a database is hidden from some users.
+func isTracking(ctx context.Context, conn engine.Conn) (bool, error) {
+	version, err := engine.Scalar(ctx, conn, "SELECT "+tracking.CurrentVersion())
+	return !version.IsNull(), err
+}
+
 // Prepare leaves alone a Change Tracking that is on, whatever its retention.
 func (s sqlserver) Prepare(ctx context.Context, conn engine.Conn) ([]string, error) {
-	row, err := engine.First(ctx, conn, fmt.Sprintf(`SELECT CAST(snapshot_isolation_state AS int), (SELECT count(*) FROM %s WHERE database_id = DB_ID())
-FROM sys.databases WHERE name = DB_NAME()`, tracking.Databases()))
+	snapshots, err := engine.Scalar(ctx, conn, selectSnapshots)
 	if err != nil {
 		return nil, err
 	}
 	var statements []string
-	if row[0].Int() != 1 {
+	if snapshots.Int() != 1 {
 		statements = append(statements, allowSnapshots)
 	}
-	if row[1].Int() == 0 && s.capture != Triggers {
+	if s.capture == Triggers {
+		return statements, nil
+	}
+	on, err := isTracking(ctx, conn)
+	if !on {
 		statements = append(statements, tracking.EnableDatabase())
 	}
-	return statements, nil
+	return statements, err
 }
 
 // Prelude gives up on a table's lock quickly, as the application's statements

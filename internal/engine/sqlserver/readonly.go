@@ -55,8 +55,7 @@ func (f follower) logOf(id int, table change.Table) engine.Log {
 }
 
 func (follower) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
-	found, err := engine.First(ctx, conn, fmt.Sprintf("SELECT 1 FROM %s WHERE database_id = DB_ID()", tracking.Databases()))
-	return found != nil, err
+	return isTracking(ctx, conn)
 }
 
 func (follower) Setup() []string            { return nil }

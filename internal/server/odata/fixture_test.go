@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
 
 var (
 	must    = enginetest.Must
-	engines = []enginetest.Engine{enginetest.SQLite, enginetest.Postgres, enginetest.MariaDB}
+	engines = enginetest.Sources()
 )
 
 const track = "Prefer: odata.track-changes"

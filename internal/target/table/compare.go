@@ -31,14 +31,22 @@ func (c comparison) Close() { c.Rollback() }
 
 func (c comparison) Compare(ctx context.Context, stream change.Stream, records func(change.Writer) error, pending func(func(change.Row) error) error) ([]export.Difference, error) {
 	in := c.open(stream, export.Replace)
-	if err := records(comparing{in}); err != nil {
-		return nil, err
-	}
 	if err := in.skip(ctx, pending); err != nil {
 		return nil, err
 	}
-	if err := in.ready(ctx); err != nil {
+	if err := in.gather(ctx, records, sifting{comparing{in}}); err != nil {
 		return nil, err
+	}
+	if extra, err := in.mayHideExtras(ctx); err != nil {
+		return nil, err
+	} else if extra {
+		// Naming the rows that the source lacks takes all of its own.
+		sifted := in
+		in = c.open(stream, export.Replace)
+		in.keys, in.nullKeys = sifted.keys, sifted.nullKeys
+		if err := in.gather(ctx, records, comparing{in}); err != nil {
+			return nil, err
+		}
 	}
 	differences := make([]export.Difference, len(in.parts))
 	for i, s := range in.parts {
@@ -48,6 +56,16 @@ func (c comparison) Compare(ctx context.Context, stream change.Stream, records f
 		}
 	}
 	return differences, c.unstage(ctx, c.stages...)
+}
+
+func (in *intake) gather(ctx context.Context, records func(change.Writer) error, into change.Writer) error {
+	if err := in.ready(ctx); err != nil {
+		return err
+	}
+	if err := records(into); err != nil {
+		return err
+	}
+	return in.ready(ctx)
 }
 
 // comparing only counts the rows of a part whose table or columns are missing.
@@ -93,7 +111,7 @@ func (s *staged) compare(ctx context.Context, d *export.Difference) error {
 			return err
 		}
 	}
-	if s.options.Deletes == config.DeletesIgnore {
+	if s.options.Deletes == config.DeletesIgnore || s.sifted > 0 {
 		return nil
 	}
 	return s.compareExtra(ctx, d)

@@ -36,6 +36,8 @@ type staged struct {
 	direct bool
 	// rows counts all that were written, and waiting those in the stage.
 	rows, waiting int64
+	// sifted counts those that a comparison found in the table without staging them.
+	sifted int64
 	// parked stages the rows that are out of the table to make room.
 	parked string
 	tally  export.Tally

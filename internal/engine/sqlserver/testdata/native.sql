@@ -79,8 +79,6 @@ GO
 IF EXISTS (SELECT 1 FROM tidemark.logs l JOIN sys.change_tracking_tables t ON t.object_id = l.enabled WHERE l.id = 1 AND l.enabled = OBJECT_ID(N'[dbo].[Order''s Line]'))
   EXEC (N'ALTER TABLE [dbo].[Order''s Line] DISABLE CHANGE_TRACKING')
 GO
-DROP TABLE IF EXISTS tidemark.links_1
-GO
 DROP TABLE IF EXISTS tidemark.log_1
 GO
 DELETE FROM tidemark.logs WHERE id = 1
@@ -140,8 +138,7 @@ SELECT (SELECT TOP (1) mark FROM tidemark.cuts ORDER BY version DESC) WHERE EXIS
 GO
 SELECT CHANGE_TRACKING_CURRENT_VERSION()
 GO
-SELECT CAST(snapshot_isolation_state AS int), (SELECT count(*) FROM sys.change_tracking_databases WHERE database_id = DB_ID())
-FROM sys.databases WHERE name = DB_NAME()
+SELECT CAST(snapshot_isolation_state AS int) FROM sys.databases WHERE name = DB_NAME()
 GO
 SELECT N'column ' + QUOTENAME(c.name) + N' of table ' + t.quoted + N' is masked, so copies get the mask unless this user has UNMASK'
 FROM (VALUES (N'[dbo].[Order''s Line]')) t (quoted) JOIN sys.columns c ON c.object_id = OBJECT_ID(t.quoted) WHERE c.is_masked = 1;

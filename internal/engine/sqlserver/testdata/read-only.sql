@@ -1,5 +1,3 @@
-SELECT 1 FROM sys.change_tracking_databases WHERE database_id = DB_ID()
-GO
 SELECT CHANGE_TRACKING_CURRENT_VERSION()
 GO
 SELECT object_id, begin_version, CHANGE_TRACKING_MIN_VALID_VERSION(object_id) FROM sys.change_tracking_tables ORDER BY object_id

@@ -1,7 +1,5 @@
 SELECT 1 FROM sys.schemas WHERE name = N'dbo' AND principal_id <> OBJECTPROPERTY(OBJECT_ID(@p1), 'OwnerId')
 GO
-SELECT 1 FROM sys.schemas WHERE name = N'dbo' AND principal_id <> OBJECTPROPERTY(OBJECT_ID(@p1), 'OwnerId')
-GO
 SET XACT_ABORT ON;
 BEGIN TRANSACTION;
 DECLARE @lock int, @resource nvarchar(255) = N'tidemark ' + DB_NAME();
@@ -110,50 +108,6 @@ EXEC (N'DECLARE @drop nvarchar(600); SELECT @drop = N''DROP TRIGGER '' + QUOTENA
 GO
 ALTER TABLE tidemark.log_1 ADD o2 bigint NULL, n2 bigint NULL
 GO
-CREATE TRIGGER [dbo].[_tidemark_1] ON [dbo].[Order's Line] AFTER INSERT, UPDATE, DELETE AS
-BEGIN
-  SET NOCOUNT ON;
-  SET ROWCOUNT 0;
-  IF NOT EXISTS (SELECT 1 FROM deleted)
-    INSERT INTO tidemark.log_1 (op, n0, n1, n2, logged_at, actor, context)
-    SELECT CASE WHEN i.c0 IS NULL THEN 9 ELSE 1 END, i.c0, i.c1, i.c2, SYSUTCDATETIME(), ORIGINAL_LOGIN(), CAST(SESSION_CONTEXT(N'tidemark.context') AS nvarchar(4000))
-    FROM (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(1 AS int) AS [amount], CAST(1 AS int) AS [at], CAST(1 AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM inserted) found) i
-  ELSE IF NOT EXISTS (SELECT 1 FROM inserted)
-    INSERT INTO tidemark.log_1 (op, o0, o1, o2, logged_at, actor, context)
-    SELECT CASE WHEN d.c0 IS NULL THEN 9 ELSE 3 END, d.c0, d.c1, d.c2, SYSUTCDATETIME(), ORIGINAL_LOGIN(), CAST(SESSION_CONTEXT(N'tidemark.context') AS nvarchar(4000))
-    FROM (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(NULL AS int) AS [amount], CAST(NULL AS int) AS [at], CAST(NULL AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM deleted) found) d
-  ELSE IF (SELECT count_big(*) FROM inserted) = 1
-    INSERT INTO tidemark.log_1 (op, o0, o1, o2, n0, n1, n2, m0, logged_at, actor, context)
-    SELECT CASE WHEN d.c0 IS NULL AND i.c0 IS NULL THEN 9 ELSE 2 END, d.c0, d.c1, d.c2, i.c0, i.c1, i.c2, CASE WHEN (CASE WHEN d.c0 = i.c0 OR d.c0 IS NULL AND i.c0 IS NULL THEN 0 ELSE 1 END = 1) THEN 1 ELSE 0 END
-      + CASE WHEN (CASE WHEN (CAST(d.c1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(i.c1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR d.c1 IS NULL AND i.c1 IS NULL THEN 0 ELSE 1 END = 1) THEN 2 ELSE 0 END
-      + CASE WHEN (CASE WHEN d.c2 = i.c2 OR d.c2 IS NULL AND i.c2 IS NULL THEN 0 ELSE 1 END = 1) THEN 4 ELSE 0 END
-      + CASE WHEN (CASE WHEN d.c3 = i.c3 OR d.c3 IS NULL AND i.c3 IS NULL THEN 0 ELSE 1 END = 1) THEN 8 ELSE 0 END
-      + 16
-      + CASE WHEN (CASE WHEN d.c5 = i.c5 OR d.c5 IS NULL AND i.c5 IS NULL THEN 0 ELSE 1 END = 1) THEN 32 ELSE 0 END
-      + CASE WHEN (CASE WHEN HASHBYTES('SHA2_256', CAST(d.c6 AS varbinary(max))) = HASHBYTES('SHA2_256', CAST(i.c6 AS varbinary(max))) OR d.c6 IS NULL AND i.c6 IS NULL THEN 0 ELSE 1 END = 1) THEN 64 ELSE 0 END, SYSUTCDATETIME(), ORIGINAL_LOGIN(), CAST(SESSION_CONTEXT(N'tidemark.context') AS nvarchar(4000))
-    FROM (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(NULL AS int) AS [amount], CAST(NULL AS int) AS [at], CAST(NULL AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM deleted) found) d
-    CROSS JOIN (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(1 AS int) AS [amount], CAST(1 AS int) AS [at], CAST(1 AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM inserted) found) i
-  ELSE
-    INSERT INTO tidemark.log_1 (op, o0, o1, o2, n0, n1, n2, m0, logged_at, actor, context)
-    SELECT CASE WHEN d.c0 IS NULL AND i.c0 IS NULL THEN 9 ELSE CASE WHEN d.present IS NULL THEN 1 WHEN i.present IS NULL THEN 3 ELSE 2 END END, d.c0, d.c1, d.c2, i.c0, i.c1, i.c2, CASE WHEN (CASE WHEN d.c0 = i.c0 OR d.c0 IS NULL AND i.c0 IS NULL THEN 0 ELSE 1 END = 1) THEN 1 ELSE 0 END
-      + CASE WHEN (CASE WHEN (CAST(d.c1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(i.c1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR d.c1 IS NULL AND i.c1 IS NULL THEN 0 ELSE 1 END = 1) THEN 2 ELSE 0 END
-      + CASE WHEN (CASE WHEN d.c2 = i.c2 OR d.c2 IS NULL AND i.c2 IS NULL THEN 0 ELSE 1 END = 1) THEN 4 ELSE 0 END
-      + CASE WHEN (CASE WHEN d.c3 = i.c3 OR d.c3 IS NULL AND i.c3 IS NULL THEN 0 ELSE 1 END = 1) THEN 8 ELSE 0 END
-      + 16
-      + CASE WHEN (CASE WHEN d.c5 = i.c5 OR d.c5 IS NULL AND i.c5 IS NULL THEN 0 ELSE 1 END = 1) THEN 32 ELSE 0 END
-      + CASE WHEN (CASE WHEN HASHBYTES('SHA2_256', CAST(d.c6 AS varbinary(max))) = HASHBYTES('SHA2_256', CAST(i.c6 AS varbinary(max))) OR d.c6 IS NULL AND i.c6 IS NULL THEN 0 ELSE 1 END = 1) THEN 64 ELSE 0 END, SYSUTCDATETIME(), ORIGINAL_LOGIN(), CAST(SESSION_CONTEXT(N'tidemark.context') AS nvarchar(4000))
-    FROM (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(NULL AS int) AS [amount], CAST(NULL AS int) AS [at], CAST(NULL AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM deleted) found) d
-    FULL JOIN (SELECT found.* FROM (SELECT 1 AS _tidemark_one, CAST(NULL AS bigint) AS [id], CAST(NULL AS varchar(max)) AS [No.]]], CAST(NULL AS bigint) AS [up], CAST(1 AS int) AS [amount], CAST(1 AS int) AS [at], CAST(1 AS int) AS [stamp]) absent
-      CROSS APPLY (SELECT 1 AS present, TRY_CAST([id] AS bigint) AS c0, TRY_CAST([No.]]] AS varchar(max)) AS c1, TRY_CAST([up] AS bigint) AS c2, [amount] AS c3, [at] AS c5, [stamp] AS c6 FROM inserted) found) i ON d.c0 = i.c0 AND d.c1 = i.c1
-END
-GO
-EXEC (N'DECLARE @drop nvarchar(600); SELECT @drop = N''DROP TRIGGER '' + QUOTENAME(OBJECT_SCHEMA_NAME(parent_id)) + N''.'' + QUOTENAME(name) FROM sys.triggers WHERE name = N''_tidemark_1''; IF @drop IS NOT NULL EXEC (@drop)')
-GO
 DROP TABLE IF EXISTS tidemark.log_1
 GO
 DELETE FROM tidemark.logs WHERE id = 1
@@ -193,8 +147,7 @@ SELECT (SELECT TOP (1) mark FROM tidemark.cuts ORDER BY version DESC) WHERE EXIS
 GO
 SELECT CHANGE_TRACKING_CURRENT_VERSION()
 GO
-SELECT CAST(snapshot_isolation_state AS int), (SELECT count(*) FROM sys.change_tracking_databases WHERE database_id = DB_ID())
-FROM sys.databases WHERE name = DB_NAME()
+SELECT CAST(snapshot_isolation_state AS int) FROM sys.databases WHERE name = DB_NAME()
 GO
 SELECT N'column ' + QUOTENAME(c.name) + N' of table ' + t.quoted + N' is masked, so copies get the mask unless this user has UNMASK'
 FROM (VALUES (N'[dbo].[Order''s Line]')) t (quoted) JOIN sys.columns c ON c.object_id = OBJECT_ID(t.quoted) WHERE c.is_masked = 1;
