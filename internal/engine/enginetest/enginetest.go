@@ -24,6 +24,8 @@ type Engine struct {
 	Settings string
 	// OneWriter is set when two writing transactions cannot be open at once.
 	OneWriter bool
+	// Cannot gives, by the name of a case, why a stand-in for the real server cannot pass it.
+	Cannot map[string]string
 }
 
 // The engines that other tests pair theirs with.

@@ -21,6 +21,9 @@ func Run(t *testing.T, e Engine) {
 func RunCases(t *testing.T, source, target Engine, cases []Case) {
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
+			if reason, cannot := source.Cannot[c.Name]; cannot {
+				t.Skip(reason)
+			}
 			t.Parallel()
 			c.Run(t, NewFixture(t, source, target))
 		})

@@ -28,9 +28,18 @@ func isBabelfish(t testing.TB) bool {
 	return server.babelfish
 }
 
+// onServer returns an engine as the server at hand can run it.
+func onServer(t *testing.T, e enginetest.Engine) enginetest.Engine {
+	if isBabelfish(t) {
+		const dropsTriggers = "Babelfish drops a table's triggers with any of its columns"
+		e.Cannot = map[string]string{"columns are added and dropped while nothing runs": dropsTriggers}
+	}
+	return e
+}
+
 // native is the server with its own Change Tracking, or else with the stand-in.
 func native(t *testing.T) enginetest.Engine {
-	e := enginetest.SQLServerNative
+	e := onServer(t, enginetest.SQLServerNative)
 	if !isBabelfish(t) {
 		return e
 	}
@@ -48,7 +57,7 @@ func native(t *testing.T) enginetest.Engine {
 
 func TestConformance(t *testing.T) { enginetest.Run(t, enginetest.SQLServer) }
 
-func TestFieldCases(t *testing.T) { enginetest.RunFieldCases(t, enginetest.SQLServer) }
+func TestFieldCases(t *testing.T) { enginetest.RunFieldCases(t, onServer(t, enginetest.SQLServer)) }
 
 func TestNativeConformance(t *testing.T) { enginetest.Run(t, native(t)) }
 

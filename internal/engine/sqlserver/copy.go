@@ -16,9 +16,16 @@ import (
 // relay is the temporary table of rows that bulk copy cannot take straight to their own.
 const relay = "#" + change.Prefix + "relay"
 
-func (s sqlserver) Copy(ctx context.Context, c engine.Conn, table string, columns []change.Column, rows []change.Row) error {
+// Copy goes straight to a table only if it fills every column: a bulk copy that
+// keeps NULLs cannot be relied on to give the others their defaults.
+func (s sqlserver) Copy(ctx context.Context, connection engine.Conn, table string, columns []change.Column, rows []change.Row) error {
+	c := connection.(*conn)
+	present, err := c.columnsOf(ctx, table)
+	if err != nil {
+		return err
+	}
 	var positions []int
-	direct := true
+	direct := len(present) == len(columns)
 	for i, column := range columns {
 		if column.Type.Native != "rowversion" {
 			positions = append(positions, i)
@@ -26,9 +33,9 @@ func (s sqlserver) Copy(ctx context.Context, c engine.Conn, table string, column
 		}
 	}
 	if direct && len(positions) == len(columns) {
-		return c.(*conn).bulk(ctx, table, columns, rows)
+		return c.bulk(ctx, table, spelledAs(present, change.Names(columns)), columns, rows)
 	}
-	return s.copyByRelay(ctx, c.(*conn), table, columns, positions, rows)
+	return s.copyByRelay(ctx, c, table, columns, positions, rows)
 }
 
 // shortDecimal is the most digits that the driver sends in under 16 bytes, which
@@ -73,7 +80,7 @@ func (s sqlserver) copyByRelay(ctx context.Context, c *conn, table string, all [
 	if _, err := c.Exec(ctx, fmt.Sprintf("CREATE TABLE %s (%s)", relay, engine.List(fields))); err != nil {
 		return err
 	}
-	if err := c.bulk(ctx, relay, carriers, placed); err != nil {
+	if err := c.bulk(ctx, relay, change.Names(carriers), carriers, placed); err != nil {
 		return err
 	}
 	for i, column := range columns {
@@ -98,11 +105,7 @@ func checkCodePage(ctx context.Context, c engine.Conn, field string, column chan
 }
 
 // bulk copies rows as an INSERT would write them, which is not the protocol's default.
-func (c *conn) bulk(ctx context.Context, table string, columns []change.Column, rows []change.Row) error {
-	names, err := c.spellings(ctx, table, change.Names(columns))
-	if err != nil {
-		return err
-	}
+func (c *conn) bulk(ctx context.Context, table string, names []string, columns []change.Column, rows []change.Row) (err error) {
 	bulk := c.driver.CreateBulkContext(ctx, table, names)
 	bulk.Options = mssql.BulkOptions{CheckConstraints: true, FireTriggers: true, KeepNulls: true}
 	cells := make([]any, len(columns))
@@ -125,14 +128,18 @@ func (c *conn) bulk(ctx context.Context, table string, columns []change.Column, 
 	return nil
 }
 
-// spellings returns names as the driver will look for them. Babelfish's catalog
-// has them in lower case, but its results do not.
-func (c *conn) spellings(ctx context.Context, table string, names []string) ([]string, error) {
+func (c *conn) columnsOf(ctx context.Context, table string) ([]string, error) {
 	err := c.run(ctx, "SELECT * FROM "+table+" WHERE 1 = 0", nil, nil)
+	return c.columns, err
+}
+
+// spelledAs returns names as the driver will look for them. Babelfish's catalog
+// has them in lower case, but its results do not.
+func spelledAs(present, names []string) []string {
 	return engine.Map(names, func(name string) string {
-		if found := change.Matches(name, c.columns); len(found) == 1 {
-			return c.columns[found[0]]
+		if found := change.Matches(name, present); len(found) == 1 {
+			return present[found[0]]
 		}
 		return name
-	}), err
+	})
 }

@@ -107,12 +107,9 @@ func declare(fields []engine.Field) []string {
 	return engine.Map(fields, func(f engine.Field) string { return f.Name + " " + f.Type + " NULL" })
 }
 
-// addFields returns the statement, if any, that adds fields to a table.
+// addFields takes a statement for each field, as Babelfish does.
 func addFields(table string, fields []engine.Field) []string {
-	if len(fields) == 0 {
-		return nil
-	}
-	return []string{fmt.Sprintf("ALTER TABLE %s ADD %s", table, engine.List(declare(fields)))}
+	return engine.Map(declare(fields), func(field string) string { return "ALTER TABLE " + table + " ADD " + field })
 }
 
 func (s sqlserver) Remove(log engine.Log) []string {

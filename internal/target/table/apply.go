@@ -77,7 +77,7 @@ func (s *staged) discard(ctx context.Context, r region, doomed string) error {
 	if err != nil {
 		return s.blame(fmt.Errorf("column %q must hold a time: %w", s.marker.Name, err))
 	}
-	set := []engine.Assignment{{Column: s.marker.Name, To: args.Add(now)}}
+	set := []engine.Assignment{{Column: s.marker.Name, To: s.db.Cast(args.Add(now), s.marker)}}
 	statement := s.db.Update(s.table, r.stage, engine.All(r.where(args), doomed, s.live()), set)
 	return s.exec(ctx, &s.tally.Deleted, statement, args.Values...)
 }

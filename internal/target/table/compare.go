@@ -59,13 +59,10 @@ func (c comparison) Compare(ctx context.Context, stream change.Stream, records f
 }
 
 func (in *intake) gather(ctx context.Context, records func(change.Writer) error, into change.Writer) error {
-	if err := in.ready(ctx); err != nil {
-		return err
-	}
 	if err := records(into); err != nil {
 		return err
 	}
-	return in.ready(ctx)
+	return in.readyRows(ctx)
 }
 
 // comparing only counts the rows of a part whose table or columns are missing.
@@ -89,10 +86,13 @@ func (in *intake) skip(ctx context.Context, pending func(func(change.Row) error)
 		}
 		return err
 	})
-	if err != nil || keys == nil {
+	if err == nil {
+		err = in.Keep(ctx, keys)
+	}
+	if err != nil {
 		return err
 	}
-	return in.Keep(ctx, keys)
+	return in.readyKeys(ctx)
 }
 
 func (s *staged) compare(ctx context.Context, d *export.Difference) error {

@@ -175,14 +175,16 @@ func (in *intake) Tallies() []export.Tally {
 	})
 }
 
-// ready prepares the staging tables for joins.
-func (in *intake) ready(ctx context.Context) error {
-	root := in.parts[0]
-	if in.keys != "" {
-		if err := root.db.Ready(ctx, root.conn, in.keys, change.Names(root.key())); err != nil {
-			return err
-		}
+// readyKeys and readyRows prepare filled staging tables for joins.
+func (in *intake) readyKeys(ctx context.Context) error {
+	if in.keys == "" {
+		return nil
 	}
+	root := in.parts[0]
+	return root.db.Ready(ctx, root.conn, in.keys, change.Names(root.key()))
+}
+
+func (in *intake) readyRows(ctx context.Context) error {
 	for _, s := range in.parts {
 		if s.stage != "" && s.part.Key != nil {
 			if err := s.db.Ready(ctx, s.conn, s.stage, change.Names(s.key())); err != nil {

@@ -113,7 +113,10 @@ func (x *tx) unstage(ctx context.Context, stages ...string) error {
 func apply(ctx context.Context, intakes ...*intake) error {
 	var all []*staged
 	for _, in := range intakes {
-		if err := in.ready(ctx); err != nil {
+		if err := in.readyKeys(ctx); err != nil {
+			return err
+		}
+		if err := in.readyRows(ctx); err != nil {
 			return err
 		}
 		all = append(all, in.parts...)

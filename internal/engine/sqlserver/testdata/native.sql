@@ -68,7 +68,9 @@ CREATE TABLE tidemark.links_1 (o0 int NULL, o1 varchar(20) COLLATE Latin1_Genera
 GO
 CREATE UNIQUE CLUSTERED INDEX by_key ON tidemark.links_1 (o0, o1)
 GO
-ALTER TABLE tidemark.log_1 ADD o2 bigint NULL, n2 bigint NULL
+ALTER TABLE tidemark.log_1 ADD o2 bigint NULL
+GO
+ALTER TABLE tidemark.log_1 ADD n2 bigint NULL
 GO
 IF COL_LENGTH(N'tidemark.links_1', N'o0') IS NULL EXEC (N'ALTER TABLE tidemark.links_1 ADD o0 int NULL')
 GO

@@ -106,7 +106,9 @@ END
 GO
 EXEC (N'DECLARE @drop nvarchar(600); SELECT @drop = N''DROP TRIGGER '' + QUOTENAME(OBJECT_SCHEMA_NAME(parent_id)) + N''.'' + QUOTENAME(name) FROM sys.triggers WHERE name = N''_tidemark_1''; IF @drop IS NOT NULL EXEC (@drop)')
 GO
-ALTER TABLE tidemark.log_1 ADD o2 bigint NULL, n2 bigint NULL
+ALTER TABLE tidemark.log_1 ADD o2 bigint NULL
+GO
+ALTER TABLE tidemark.log_1 ADD n2 bigint NULL
 GO
 DROP TABLE IF EXISTS tidemark.log_1
 GO
