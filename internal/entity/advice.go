@@ -16,7 +16,7 @@ func (e *Entity) Blindspots() []string {
 	}
 	var warnings []string
 	for n := range e.Nodes() {
-		if n.Role != RoleRoot && n.Untrackable != "" {
+		if n.Role != RoleRoot && n.Untrackable != "" && !n.isWatched() {
 			warnings = append(warnings, fmt.Sprintf("%s: %s is not tracked, as %s; changes to %q arrive only when a record is sent for another reason",
 				e.Root, n, n.Untrackable, n.Label))
 		}

@@ -30,6 +30,9 @@ type Entity struct {
 	Shape *change.Shape
 	// Outputs says where the columns of each part of the shape come from.
 	Outputs []Output
+
+	// unlogged becomes the shape's Unlogged.
+	unlogged string
 }
 
 // Role is what a node adds to its parent.

@@ -87,7 +87,7 @@ func (r resolver) relation(n *Node, spec config.Node) (err error) {
 		}
 		n.Label, n.Untrackable = r.catalog.Short(n.Table.Name).String(), n.Table.Untrackable
 		if r.excluded(n.Table) {
-			n.Untrackable = "`exclude:` names it"
+			n.Untrackable = excluded
 		}
 	}
 	if len(n.Table.Columns) == 0 {

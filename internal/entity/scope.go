@@ -28,7 +28,7 @@ func (e *Entity) track(spec config.Entity) error {
 			n.Tracked, n.Triggers = true, n.uses(fields)
 		}
 	}
-	if e.unlogged() != "" {
+	if e.unlogged = e.whyUnlogged(chosen); e.unlogged != "" {
 		for n := range e.Nodes() {
 			n.Tracked, n.Triggers = false, nil
 		}
@@ -99,17 +99,29 @@ func mentionsRow(sql, table string) bool {
 	return change.Mentions(qualifiers.Replace(sql), table)
 }
 
-// unlogged says why the log cannot tell which records changed.
-func (e *Entity) unlogged() string {
+// excluded is why a node is untrackable when that is the user's own choice.
+const excluded = "`exclude:` names it"
+
+// whyUnlogged says why the log cannot tell which records changed.
+func (e *Entity) whyUnlogged(chosen map[*Node][]Field) string {
 	root := e.Root
 	switch {
 	case root.Key == nil:
 		return "it has no usable key; name one with `key:`"
 	case !root.Derived() && root.Untrackable != "":
 		return fmt.Sprintf("table %q is not tracked, as %s", root.Label, root.Untrackable)
-	case root.Derived() && !slices.ContainsFunc(root.Nodes, func(n *Node) bool { return n.StandsIn() && n.Untrackable == "" }):
+	case root.Derived() && !root.isWatched():
 		return "it is a query or view with no tracked table under `watch:`"
-	default:
-		return ""
 	}
+	for n := range e.Nodes() {
+		if _, wanted := chosen[n]; wanted && !n.Tracked && n.Untrackable != excluded && !n.isWatched() {
+			return fmt.Sprintf("%s cannot be tracked, as %s; if its changes need not trigger, leave it out of `track:`", n, n.Untrackable)
+		}
+	}
+	return ""
+}
+
+// isWatched reports whether n is a query or view that a tracked watch stands for.
+func (n *Node) isWatched() bool {
+	return n.Derived() && slices.ContainsFunc(n.Nodes, func(below *Node) bool { return below.Role == RoleWatch && below.Tracked })
 }

@@ -10,7 +10,7 @@ import (
 
 // shape lays the tree out as tables.
 func (e *Entity) shape() error {
-	e.Shape = &change.Shape{Entity: e.Name, Unlogged: e.unlogged()}
+	e.Shape = &change.Shape{Entity: e.Name, Unlogged: e.unlogged}
 	if e.Company != "" {
 		e.Shape.Company = e.Root.Fields[e.Root.fieldOf(e.Company)].Name
 	}

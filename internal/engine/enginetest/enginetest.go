@@ -24,7 +24,7 @@ type Engine struct {
 	Settings string
 	// OneWriter is set when two writing transactions cannot be open at once.
 	OneWriter bool
-	// Cannot gives, by the name of a case, why a stand-in for the real server cannot pass it.
+	// Cannot gives, by the name of a case, why the engine cannot pass it.
 	Cannot map[string]string
 }
 

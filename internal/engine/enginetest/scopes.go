@@ -17,6 +17,7 @@ var scopeCases = []Case{
 	{"a group with a NULL key is kept up to date", nullGroup},
 	{"a view follows its watch", view},
 	{"view filters select as they match", viewFilters},
+	{"a view below the root is watched, or compared in full", viewBelowRoot},
 	{"an excluded table is never tracked", excluded},
 	{"a row moves between companies in either order", companies},
 }
@@ -121,6 +122,20 @@ func excluded(t *testing.T, f *Fixture) {
 	Equal(t, "tracked tables", tablesOf(f.Enable()), []string{"customers", "rentals"})
 	f.Warned(`lookup "vehicle" is not tracked`)
 	f.Sync("customers full +2 ~0 -0 =0", "rentals full +2 ~0 -0 =0", "rented full +2 ~0 -0 =0")
+}
+
+func viewBelowRoot(_ *testing.T, f *Fixture) {
+	Shop(f.Source)
+	f.Source.Exec("CREATE VIEW buyers AS SELECT id, name FROM customers")
+	const entity = "entities: {sales: {table: orders, fields: [], lookups: {buyer: {table: buyers, key: id, on: {id: customer}, fields: [name]%s}}}}"
+	f.Start(fmt.Sprintf(entity, ""))
+	f.Warned("compared in full", `lookup "buyer" cannot be tracked`)
+	f.Source.Exec("UPDATE customers SET name = 'Dock' WHERE id = 2")
+	f.Sync("sales resync +0 ~2 -0 =3")
+
+	f.Start(fmt.Sprintf(entity, ", watch: {customers: {on: id}}"))
+	f.Source.Exec("UPDATE customers SET name = 'Slip' WHERE id = 2")
+	f.Sync("sales incremental +0 ~2 -0 =0")
 }
 
 func companies(t *testing.T, f *Fixture) {

@@ -17,8 +17,12 @@ import (
 // without the variable their tests skip, in CI too.
 var (
 	SQLServer       = Engine{Name: "sqlserver", Settings: "capture: triggers", NewDatabase: newSQLServerDatabase, NewChinook: sqlServerChinook}
-	SQLServerNative = Engine{Name: "sqlserver-native", NewDatabase: newSQLServerDatabase, NewChinook: sqlServerChinook}
+	SQLServerNative = Engine{Name: "sqlserver-native", NewDatabase: newSQLServerDatabase, NewChinook: sqlServerChinook, Cannot: map[string]string{
+		"a business key that repeats is named": needsPrimaryKey, "keyless children follow their parent": needsPrimaryKey,
+	}}
 )
+
+const needsPrimaryKey = "Change Tracking needs a primary key, so the entity is compared in full"
 
 const sqlServerVariable = "TIDEMARK_TEST_SQLSERVER"
 

@@ -84,12 +84,18 @@ func (m mysql) Differs(left, right []string, columns []change.Column) string {
 
 func (mysql) Same(left, right string) string { return left + " <=> " + right }
 
+// asUnsigned goes by way of a decimal: MySQL would take the parameter for a
+// signed integer, and cut it off at 2^63 with only a warning.
+func asUnsigned(marker string) string {
+	return "CAST(CAST(" + marker + " AS DECIMAL(20,0)) AS UNSIGNED)"
+}
+
 // bind adds a value that is to be compared with a column. Sent as text, a
 // decimal would be compared as a float.
 func (m mysql) bind(args *engine.Args, v change.Value, column change.Column) string {
 	switch marker := args.Add(asStored(v, column.Type)); {
 	case column.Type.Kind == change.KindDecimal && isOneOf(column.Type, "bigint", "bit"):
-		return "CAST(" + marker + " AS UNSIGNED)"
+		return asUnsigned(marker)
 	case column.Type.Kind == change.KindDecimal:
 		return m.Cast(marker, column)
 	case column.Type.Kind == change.KindBinary:

@@ -128,12 +128,7 @@ const copyBytes = 1 << 20
 // Copy binds many rows to each INSERT. LOAD DATA LOCAL is off by default, and
 // turns errors into warnings.
 func (m mysql) Copy(ctx context.Context, conn engine.Conn, table string, columns []change.Column, rows []change.Row) error {
-	tuple := "(" + engine.List(engine.Map(columns, func(c change.Column) string {
-		if isOneOf(c.Type, "bit") {
-			return "CAST(? AS UNSIGNED)"
-		}
-		return "?"
-	})) + ")"
+	tuple := "(" + engine.List(engine.Map(columns, marker)) + ")"
 	insert := fmt.Sprintf("%s INTO %s (%s) VALUES ", unchecked("INSERT"), table, engine.List(engine.Qualify(m, "", change.Names(columns))))
 	var values []change.Value
 	for start, end := 0, 0; start < len(rows); start = end {
@@ -146,6 +141,18 @@ func (m mysql) Copy(ctx context.Context, conn engine.Conn, table string, columns
 		}
 	}
 	return nil
+}
+
+func marker(column change.Column) string {
+	switch {
+	case isOneOf(column.Type, "bit"):
+		return asUnsigned("?")
+	case column.Collation != "" && !strings.HasPrefix(column.Collation, "utf8mb4"):
+		// MySQL would refuse a bare parameter without saying for which row.
+		return "CAST(? AS CHAR)"
+	default:
+		return "?"
+	}
 }
 
 var refusalPlace = regexp.MustCompile("for column (?:'(.*)'|`.*`\\.`(.*)`) at row (\\d+)$")

@@ -30,6 +30,7 @@ var mysqlTypes = []typeCase{
 	{declared: "float", first: "0.1", second: "16777215"},
 	{declared: "double", first: "0.30000000000000004", second: "5e-324"},
 	{declared: "bit(1)", first: "1", second: "0"},
+	{declared: "bit(64)", first: "18446744073709551615", second: "49"},
 	{declared: "year", first: "1901", second: "2155"},
 	{declared: "date", first: "'2024-02-29'", second: "'1000-01-01'"},
 	{declared: "time(6)", first: "'01:02:03.000004'", second: "'23:59:59'"},
@@ -51,8 +52,6 @@ var mysqlTypes = []typeCase{
 }
 
 var mariadbTypes = []typeCase{
-	// MySQL refuses this value as a target; see docs/mysql.md.
-	{declared: "bit(64)", first: "18446744073709551615", second: "49"},
 	{declared: "uuid", first: "'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'", second: "'00000000-0000-0000-0000-000000000000'"},
 	{declared: "inet6", first: "'2001:db8::1'", second: "'::1'"},
 }

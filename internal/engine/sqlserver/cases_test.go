@@ -157,6 +157,14 @@ func TestNative(t *testing.T) {
 			f.Source.Exec(sqlserver.DisableTracking(change.TableName{Schema: "dbo", Name: "stock"}))
 			enginetest.Mentions(t, fmt.Errorf("%s", f.Check()), "ALTER TABLE [dbo].[stock] ENABLE CHANGE_TRACKING")
 		}},
+		{Name: "a child with no primary key is compared in full", Run: func(_ *testing.T, f *enginetest.Fixture) {
+			stock(f)
+			f.Source.Exec("CREATE TABLE tags (item int, tag int)")
+			f.Start("entities: {stock: {table: stock, children: {tags: {on: {item: id}}}}}")
+			f.Warned("compared in full", "no primary key")
+			f.Source.Exec("INSERT INTO tags VALUES (1, 7)")
+			f.Sync("stock resync +0 ~0 -0 =2", "stock_tags resync +1 ~0 -0 =0")
+		}},
 		{Name: "read-only stores nothing", Run: readOnly},
 	})
 }

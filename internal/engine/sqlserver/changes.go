@@ -3,6 +3,7 @@ package sqlserver
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
@@ -53,9 +54,26 @@ func (sqlserver) Prune(ctx context.Context, conn engine.Conn, log engine.Log, up
 	return conn.Exec(ctx, fmt.Sprintf("DELETE TOP (%d) FROM %s %s WHERE version <= %d", limit, logName(log), passOver, upTo.Version))
 }
 
-// Measure gives no bytes, which take a right that syncing does not need.
+// Measure gives no bytes, which take a right that syncing does not need. A native
+// log's rows include those that a cut has copied since the snapshot began.
 func (s sqlserver) Measure(ctx context.Context, conn engine.Conn, logs []engine.Log) ([]engine.Size, error) {
-	return s.measure(ctx, conn, logs, func(log engine.Log) string { return "(SELECT count_big(*) FROM " + logName(log) + ")" })
+	_, native, err := s.standings(ctx, conn, logs)
+	if err != nil {
+		return nil, err
+	}
+	span, err := spanOf(ctx, conn)
+	if err != nil {
+		return nil, err
+	}
+	return s.measure(ctx, conn, logs, func(log engine.Log) string {
+		count := "(SELECT count_big(*) FROM " + logName(log) + ")"
+		if slices.ContainsFunc(native, func(l standing) bool {
+			return l.ID == log.ID && l.readable && !l.basis.IsNull() && span.since >= l.minValid
+		}) {
+			count += " + (SELECT count_big(*) FROM " + tracking.Changes(log.Table, log.Key, span.since) + " AS c)"
+		}
+		return count
+	})
 }
 
 func (s sqlserver) measure(ctx context.Context, conn engine.Conn, logs []engine.Log, logRows func(engine.Log) string) ([]engine.Size, error) {

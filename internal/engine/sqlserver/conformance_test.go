@@ -1,6 +1,7 @@
 package sqlserver_test
 
 import (
+	"maps"
 	"os"
 	"strings"
 	"sync"
@@ -31,8 +32,9 @@ func isBabelfish(t testing.TB) bool {
 // onServer returns an engine as the server at hand can run it.
 func onServer(t *testing.T, e enginetest.Engine) enginetest.Engine {
 	if isBabelfish(t) {
-		const dropsTriggers = "Babelfish drops a table's triggers with any of its columns"
-		e.Cannot = map[string]string{"columns are added and dropped while nothing runs": dropsTriggers}
+		cannot := map[string]string{"columns are added and dropped while nothing runs": "Babelfish drops a table's triggers with any of its columns"}
+		maps.Copy(cannot, e.Cannot)
+		e.Cannot = cannot
 	}
 	return e
 }

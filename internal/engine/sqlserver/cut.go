@@ -123,7 +123,7 @@ func (c cutting) Writer() engine.Conn { return c.writer }
 func (c cutting) Commit(ctx context.Context) error { return c.writer.Commit(ctx) }
 
 func (c cutting) Mark(ctx context.Context, version change.Version, logs []engine.Log) (string, error) {
-	span, err := c.span(ctx)
+	span, err := spanOf(ctx, c.reader)
 	if err != nil || len(logs) == 0 {
 		return span.String(), err
 	}
@@ -152,14 +152,14 @@ func (c cutting) Mark(ctx context.Context, version change.Version, logs []engine
 	return span.String(), nil
 }
 
-// span returns the mark of the cut that is being made.
-func (c cutting) span(ctx context.Context) (mark, error) {
-	last, err := engine.First(ctx, c.reader,
+// spanOf returns the mark of a cut of the reader's snapshot.
+func spanOf(ctx context.Context, reader engine.Conn) (mark, error) {
+	last, err := engine.First(ctx, reader,
 		"SELECT (SELECT TOP (1) mark FROM tidemark.cuts ORDER BY version DESC) WHERE EXISTS (SELECT 1 FROM tidemark.logs WHERE is_native = 1)")
 	if err != nil || last == nil {
 		return mark{}, err
 	}
-	current, err := engine.Scalar(ctx, c.reader, "SELECT "+tracking.CurrentVersion())
+	current, err := engine.Scalar(ctx, reader, "SELECT "+tracking.CurrentVersion())
 	return mark{markOf(engine.Cut{Mark: last[0].Text()}).until, current.Int(), time.Now().Unix()}, err
 }
 

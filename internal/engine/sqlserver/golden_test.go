@@ -103,10 +103,10 @@ func recordSource(ctx context.Context, r *recorder, s sqlserver) {
 	}
 	_, _, err := s.standings(ctx, r, []engine.Log{log, log})
 	must(0, err)
-	must(c.span(ctx))
+	must(spanOf(ctx, r))
 	must(s.Advise(ctx, r, []change.Table{table}))
 	must(s.Prune(ctx, r, log, engine.Cut{Version: 3}, 2000))
-	must(s.Measure(ctx, r, []engine.Log{log}))
+	must(s.Measure(ctx, r, []engine.Log{log, log}))
 	window := engine.Window{Log: log, Table: table, From: engine.Cut{Version: 3}, To: engine.Cut{Version: 7, Mark: "40/45/0", Fresh: true}}
 	r.add(allowSnapshots, s.healthQuery(log), s.Extent(window),
 		query.Net{Table: table, Rows: s.Versioned(window), Until: 7, Key: log.Select(log.Key), Mask: log.Columns[2:4]}.SQL(s))

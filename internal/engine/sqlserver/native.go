@@ -139,6 +139,7 @@ func logColumns(log engine.Log) []change.Column {
 // reported selects what changed after a version of Change Tracking's as log
 // rows: seq, op, and the logColumns. Whether the row exists decides the
 // operation, since the server may record an update as a delete and an insert.
+// A row that was there before, and has been inserted since, gives both.
 func (s sqlserver) reported(log engine.Log, since int64, indexed bool) string {
 	inTable, inChanges := engine.Qualify(s, "t.", log.Key), engine.Qualify(s, "c.", log.Key)
 	from := fmt.Sprintf("%s AS c\nLEFT JOIN %s t ON %s", tracking.Changes(log.Table, log.Key, since), s.table(log.Table), engine.Equal(inTable, inChanges))
@@ -150,8 +151,10 @@ func (s sqlserver) reported(log engine.Log, since int64, indexed bool) string {
 		arrived += " AND " + inIndex[0] + " IS NULL"
 		known += " AND NOT " + s.Differs(inIndex, inTable, engine.Map(key, func(c engine.LogColumn) change.Column { return storedAs("", c) }))
 	}
-	list := []string{"c.SYS_CHANGE_VERSION AS seq", fmt.Sprintf("CASE WHEN %s IS NULL THEN %d WHEN %s THEN %d ELSE %d END AS op",
-		inTable[0], engine.LogDelete, arrived, engine.LogInsert, engine.LogUpdate)}
+	returned := fmt.Sprintf("c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > %d AND %s IS NOT NULL", since, inTable[0])
+	from += "\nJOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR " + returned
+	list := []string{"c.SYS_CHANGE_VERSION AS seq", fmt.Sprintf("CASE WHEN %s IS NULL OR leg.leaves = 1 THEN %d WHEN %s OR %s THEN %d ELSE %d END AS op",
+		inTable[0], engine.LogDelete, arrived, returned, engine.LogInsert, engine.LogUpdate)}
 	for _, word := range engine.Words(log.Columns) {
 		list = append(list, fmt.Sprintf("CAST(CASE WHEN %s THEN %s END AS bigint) AS %s", known, s.reportedBits(log, word), word.Name))
 	}

@@ -94,11 +94,11 @@ INSERT INTO dbo.%[2]s SELECT %[5]s, CASE WHEN %s IS NULL THEN 'I' WHEN %s IS NUL
 }
 
 func (s standIn) DisableTable(table change.TableName) string {
-	return fmt.Sprintf("DROP TRIGGER %s.%s_t; DELETE FROM %s WHERE object_id = %s", s.Quote(table.Schema), standInLog(table), standInTables, s.objectID(table))
+	return fmt.Sprintf("DROP TRIGGER %s.%s_t; DROP TABLE dbo.%[2]s; DELETE FROM %s WHERE object_id = %s", s.Quote(table.Schema), standInLog(table), standInTables, s.objectID(table))
 }
 
 func (s standIn) Changes(table change.TableName, key []string, since int64) string {
-	return fmt.Sprintf(`(SELECT %[1]s, max(_v) AS SYS_CHANGE_VERSION,
+	return fmt.Sprintf(`(SELECT %[1]s, max(_v) AS SYS_CHANGE_VERSION, max(CASE _op WHEN 'I' THEN _v END) AS SYS_CHANGE_CREATION_VERSION,
   CASE WHEN max(_v) = max(CASE _op WHEN 'D' THEN _v END) THEN 'D' WHEN min(_v) = min(CASE _op WHEN 'I' THEN _v END) THEN 'I' ELSE 'U' END AS SYS_CHANGE_OPERATION,
   CASE WHEN min(_op) = 'U' THEN string_agg(_mask, '') END AS SYS_CHANGE_COLUMNS
 FROM dbo.%s WHERE _v > %d GROUP BY %[1]s)`, engine.List(engine.Qualify(s, "", key)), standInLog(table), since)
