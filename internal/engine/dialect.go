@@ -19,6 +19,8 @@ type Traits struct {
 	MaxKeyValues int
 	// ForeignKeys is set when a target enforces them on tidemark's writes.
 	ForeignKeys bool
+	// TableOptions ends the CREATE TABLE of a target's table.
+	TableOptions string
 }
 
 // Dialect is how an engine describes its tables and spells its SQL.

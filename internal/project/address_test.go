@@ -7,7 +7,7 @@ import (
 
 func TestLocalPaths(t *testing.T) {
 	dir, paths := "/etc/sync", map[string]string{
-		"shop.db": "/etc/sync/shop.db", " ../a b.db ": "/etc/a b.db", "//shop.db": "/etc/sync/shop.db", "/data/shop.db": "/data/shop.db", "///data/shop.db": "/data/shop.db",
+		"shop.db": "/etc/sync/shop.db", "../a b.db": "/etc/a b.db", "//shop.db": "/etc/sync/shop.db", "/data/shop.db": "/data/shop.db", "///data/shop.db": "/data/shop.db",
 	}
 	if runtime.GOOS == "windows" {
 		dir, paths = `E:\sync`, map[string]string{

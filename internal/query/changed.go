@@ -59,22 +59,22 @@ func (b Builder) reach(log Logged, cause int) []string {
 		return fmt.Sprintf("SELECT %s, %d AS cause FROM %s", b.asKey(values, holder), cause, from)
 	}
 	if n.Role == entity.RoleRoot {
-		return []string{selectKey(logged, n, log.values("UNION ALL"))}
+		return []string{selectKey(logged, n, b.logged(log, false))}
 	}
 	if n.StandsIn() {
-		branches := []string{selectKey(logged, n, log.values("UNION ALL"))}
+		branches := []string{selectKey(logged, n, b.logged(log, false))}
 		// A group may be spelled as any of its rows is: 'ab' or 'AB'.
 		inexact := func(c change.Column) bool {
 			return c.Type.Kind != change.KindInteger && b.Dialect.Bytewise("", c) != ""
 		}
 		if links := b.columns(n, n.LinkColumns()); slices.ContainsFunc(n.Table.Select(n.LinkColumns()), inexact) {
-			from := fmt.Sprintf("%s JOIN %s ON %s", log.values("UNION"), b.unfiltered(n), engine.Equal(links, logged))
+			from := fmt.Sprintf("%s JOIN %s ON %s", b.logged(log, true), b.unfiltered(n), engine.Equal(links, logged))
 			branches = append(branches, selectKey(links, n, from))
 		}
 		return branches
 	}
 	top := n.Parent
-	from := fmt.Sprintf("%s\nJOIN %s ON %s", log.values("UNION"), b.unfiltered(top), engine.Equal(logged, b.columns(top, n.ParentColumns())))
+	from := fmt.Sprintf("%s\nJOIN %s ON %s", b.logged(log, true), b.unfiltered(top), engine.Equal(logged, b.columns(top, n.ParentColumns())))
 	for ; top.Parent != nil && !top.StandsIn(); top = top.Parent {
 		from += fmt.Sprintf("\nJOIN %s ON %s", b.unfiltered(top.Parent), b.link(top))
 	}
@@ -95,29 +95,55 @@ func (b Builder) asKey(values []string, holder *entity.Node) string {
 	return engine.List(list)
 }
 
-// values is the table l of the old and new values in the log rows that matter.
-func (log Logged) values(union string) string {
-	var touched string
-	if log.Mask != nil {
-		tests := []string{fmt.Sprintf("op <> %d", engine.LogUpdate)}
-		for _, word := range engine.Words(log.Mask) {
-			var bits int64
-			for _, column := range word.Columns {
-				bits |= column.Bit()
-			}
-			tests = append(tests, fmt.Sprintf("%[1]s IS NULL OR (%[1]s & %d) <> 0", word.Name, bits))
-		}
-		touched = engine.Any(tests...)
+// logged is the table l of the old and new values in the log rows that matter.
+func (b Builder) logged(log Logged, distinct bool) string {
+	union, quantifier := "UNION ALL", ""
+	if distinct {
+		union, quantifier = "UNION", "DISTINCT "
 	}
-	side := func(field func(engine.LogColumn) string, operations string) string {
-		list := make([]string, len(log.Values))
+	arrives, leaves := fmt.Sprintf("op <= %d", engine.LogUpdate), fmt.Sprintf("op >= %d", engine.LogUpdate)
+	list := func(value func(engine.LogColumn) string) string {
+		values := make([]string, len(log.Values))
 		for i, column := range log.Values {
-			list[i] = fmt.Sprintf("%s AS v%d", field(column), i)
+			values[i] = fmt.Sprintf("%s AS v%d", value(column), i)
 		}
-		return fmt.Sprintf("SELECT %s FROM (%s) w WHERE %s", engine.List(list), log.Rows, engine.All(operations, touched))
+		return engine.List(values)
 	}
-	return fmt.Sprintf("(%s\n  %s %s) l", side(engine.LogColumn.Old, fmt.Sprintf("op >= %d", engine.LogUpdate)),
-		union, side(engine.LogColumn.New, fmt.Sprintf("op <= %d", engine.LogUpdate)))
+	if !b.areIntegers(log.Node.Table.Select(loggedNames(log.Values))) {
+		side := func(field func(engine.LogColumn) string, operations string) string {
+			return fmt.Sprintf("SELECT %s FROM (%s) w WHERE %s", list(field), log.Rows, engine.All(operations, log.touched()))
+		}
+		return fmt.Sprintf("(%s\n  %s %s) l", side(engine.LogColumn.Old, leaves), union, side(engine.LogColumn.New, arrives))
+	}
+	// Integers lose no spelling to DISTINCT and no collation to CASE, so one pass over the log will do.
+	olds, news := engine.Map(log.Values, engine.LogColumn.Old), engine.Map(log.Values, engine.LogColumn.New)
+	// As one CASE, the condition is not pushed below DISTINCT, where it would spoil the estimate.
+	counts := fmt.Sprintf("CASE WHEN is_new = 1 THEN %s WHEN op = %d AND %s THEN 0 ELSE %s END = 1", flag(arrives), engine.LogUpdate, engine.Equal(olds, news), flag(leaves))
+	return fmt.Sprintf("(SELECT %s%s FROM (SELECT DISTINCT op, %s FROM (%s) w WHERE %s) w\n  JOIN (SELECT 0 AS is_new UNION ALL SELECT 1) sides ON %s) l",
+		quantifier, list(func(c engine.LogColumn) string {
+			return fmt.Sprintf("CASE is_new WHEN 0 THEN %s ELSE %s END", c.Old(), c.New())
+		}),
+		engine.List(slices.Concat(olds, news)), log.Rows, engine.All(log.touched()), counts)
+}
+
+func (b Builder) areIntegers(columns []change.Column) bool {
+	return b.areExact(columns) && !slices.ContainsFunc(columns, func(c change.Column) bool { return c.Type.Kind != change.KindInteger })
+}
+
+// touched is the condition that a log row matters to the node, or empty if all do.
+func (log Logged) touched() string {
+	if log.Mask == nil {
+		return ""
+	}
+	tests := []string{fmt.Sprintf("op <> %d", engine.LogUpdate)}
+	for _, word := range engine.Words(log.Mask) {
+		var bits int64
+		for _, column := range word.Columns {
+			bits |= column.Bit()
+		}
+		tests = append(tests, fmt.Sprintf("%[1]s IS NULL OR (%[1]s & %d) <> 0", word.Name, bits))
+	}
+	return engine.Any(tests...)
 }
 
 func names(prefix string, count int) []string {

@@ -44,12 +44,12 @@ func (p postgres) snapshot(cut engine.Cut) string {
 }
 
 func (p postgres) Changes(w engine.Window) string {
-	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s) AND l.op <> %d",
-		p.fields(w), unseen(p.snapshot(w.From), p.snapshot(w.To)), inRange(w.Log), p.snapshot(w.To), engine.LogPartial)
+	return fmt.Sprintf("SELECT %s FROM (%s) r, %s WHERE pg_visible_in_snapshot(l.xid, %s)",
+		p.fields(w), unseen(p.snapshot(w.From), p.snapshot(w.To)), inRange(w.Log), p.snapshot(w.To))
 }
 
 func (p postgres) Versioned(w engine.Window) string {
-	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s AND l.op <> %d", p.fields(w), p.byCut(w), engine.LogPartial)
+	return fmt.Sprintf("SELECT c.version, l.seq, l.logged_at, l.actor, l.context, %s FROM %s", p.fields(w), p.byCut(w))
 }
 
 func (p postgres) Extent(w engine.Window) string {
@@ -67,9 +67,10 @@ WHERE pg_visible_in_snapshot(l.xid, c.seen)`, w.From.Version, w.To.Version, p.sn
 }
 
 func (postgres) Prune(ctx context.Context, conn engine.Conn, log engine.Log, upTo engine.Cut, limit int) (int64, error) {
-	return conn.Exec(ctx, fmt.Sprintf(`DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(
+	return conn.Exec(ctx, fmt.Sprintf(`WITH silenced AS (DELETE FROM tidemark.alarms WHERE log = %[3]d AND pg_visible_in_snapshot(xid, $1::pg_snapshot))
+DELETE FROM %[1]s WHERE ctid = ANY (ARRAY(
   SELECT ctid FROM %[1]s WHERE xid < pg_snapshot_xmax($1::pg_snapshot) AND pg_visible_in_snapshot(xid, $1::pg_snapshot)
-  ORDER BY xid LIMIT %d))`, logName(log), limit), change.Text(upTo.Mark))
+  ORDER BY xid LIMIT %[2]d))`, logName(log), limit, log.ID), change.Text(upTo.Mark))
 }
 
 func (p postgres) Measure(ctx context.Context, conn engine.Conn, logs []engine.Log) ([]engine.Size, error) {

@@ -78,22 +78,14 @@ func (c cutting) Commit(ctx context.Context) error {
 	return c.writer.Commit(ctx)
 }
 
+// Probe reads one row of each log, and its alarms.
 func (postgres) Probe(ctx context.Context, reader engine.Conn, logs []engine.Log, last engine.Cut) (map[int]engine.LogOp, error) {
-	return probe(ctx, reader, logs, last, "SELECT max(l.op) FROM unseen r, %s")
-}
-
-func (postgres) Peek(ctx context.Context, reader engine.Conn, logs []engine.Log, last engine.Cut) (bool, error) {
-	found, err := probe(ctx, reader, logs, last, "SELECT l.op FROM unseen r, %s LIMIT 1")
-	return len(found) > 0, err
-}
-
-// probe runs a query, in which %s is the new rows, for each log.
-func probe(ctx context.Context, reader engine.Conn, logs []engine.Log, last engine.Cut, query string) (map[int]engine.LogOp, error) {
 	probes := engine.Map(logs, func(log engine.Log) string {
-		return fmt.Sprintf("(%d, (%s))", log.ID, fmt.Sprintf(query, inRange(log)))
+		return fmt.Sprintf("(%d, (SELECT l.op FROM unseen r, LATERAL (SELECT op FROM %s WHERE xid BETWEEN r.lo AND r.hi ORDER BY xid LIMIT 1) l LIMIT 1))", log.ID, logName(log))
 	})
-	return engine.ProbeRows(ctx, reader, fmt.Sprintf("WITH unseen AS MATERIALIZED (%s) VALUES %s",
-		unseen("$1::pg_snapshot", "pg_current_snapshot()"), engine.List(probes)), change.Text(last.Mark))
+	return engine.ProbeRows(ctx, reader, fmt.Sprintf(`WITH unseen AS MATERIALIZED (%s)
+SELECT p.log, greatest(p.op, (SELECT max(a.op) FROM unseen r, LATERAL (SELECT op FROM tidemark.alarms WHERE log = p.log AND xid BETWEEN r.lo AND r.hi OFFSET 0) a))
+FROM (VALUES %s) p (log, op)`, unseen("$1::pg_snapshot", "pg_current_snapshot()"), engine.List(probes)), change.Text(last.Mark))
 }
 
 func (postgres) Pulse(ctx context.Context, conn engine.Conn) (string, error) {

@@ -9,8 +9,10 @@ import (
 	"github.com/tidemark/tidemark/internal/engine"
 )
 
+// Traits leaves room in a target's pages: an update that stays on its page writes
+// no index entry, and takes less than half the time.
 func (postgres) Traits() engine.Traits {
-	return engine.Traits{Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true}
+	return engine.Traits{Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true, TableOptions: " WITH (fillfactor = 80)"}
 }
 
 func (postgres) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -38,7 +38,7 @@ func (postgres) Setup() []string { return engine.Statements(registrySQL) }
 // Teardown does not cascade: whatever a user put in the schema stops it.
 func (postgres) Teardown() []string {
 	return []string{
-		"DROP TABLE IF EXISTS tidemark.meta, tidemark.cuts, tidemark.tables, tidemark.readers",
+		"DROP TABLE IF EXISTS tidemark.meta, tidemark.cuts, tidemark.tables, tidemark.readers, tidemark.alarms",
 		"DROP SEQUENCE IF EXISTS tidemark.seq, tidemark.echo",
 		"DROP FUNCTION IF EXISTS tidemark.fits",
 		"DROP SCHEMA tidemark",
@@ -90,14 +90,18 @@ func (p postgres) Install(ctx context.Context, conn engine.Conn, log engine.Log,
 
 // Remove cascades to the triggers, so it finds them on a renamed table too.
 func (postgres) Remove(log engine.Log) []string {
-	return []string{"DROP FUNCTION IF EXISTS " + functionName(log) + " CASCADE", "DROP TABLE IF EXISTS " + logName(log)}
+	return []string{
+		"DROP FUNCTION IF EXISTS " + functionName(log) + " CASCADE", "DROP TABLE IF EXISTS " + logName(log),
+		fmt.Sprintf("DELETE FROM tidemark.alarms WHERE log = %d", log.ID),
+	}
 }
 
 func (p postgres) SourceGrants(role string, tables []change.TableName, logs []engine.Log) []string {
 	grants := append(p.grant(role, "SELECT", tables),
 		"GRANT USAGE ON SCHEMA tidemark TO "+p.Quote(role),
 		"GRANT SELECT, UPDATE ON tidemark.meta, tidemark.tables TO "+p.Quote(role),
-		"GRANT SELECT, INSERT, DELETE ON tidemark.cuts, tidemark.readers TO "+p.Quote(role))
+		"GRANT SELECT, INSERT, DELETE ON tidemark.cuts, tidemark.readers TO "+p.Quote(role),
+		"GRANT SELECT, DELETE ON tidemark.alarms TO "+p.Quote(role))
 	for _, log := range logs {
 		grants = append(grants, fmt.Sprintf("GRANT SELECT, DELETE ON %s TO %s", logName(log), p.Quote(role)))
 	}

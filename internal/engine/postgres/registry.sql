@@ -33,6 +33,15 @@ CREATE TABLE tidemark.readers (
   noted_at bigint NOT NULL
 );
 
+-- A trigger also notes here each log row that is no plain change, so that a cut
+-- need not read a log through to find them.
+CREATE TABLE tidemark.alarms (
+  log integer,
+  xid xid8 DEFAULT pg_current_xact_id(),
+  op  smallint,
+  PRIMARY KEY (log, xid, op)
+);
+
 CREATE SEQUENCE tidemark.seq;
 
 -- Triggers hand the writer's lastval() back through this sequence, which the

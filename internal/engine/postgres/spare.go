@@ -14,7 +14,7 @@ func splitSpares(columns []engine.LogColumn) (essential, spares []engine.LogColu
 }
 
 // partial writes the branch for when a spare column no longer fits. It logs the
-// write with NULL for that column, and a row that says so.
+// write with NULL for that column, and an alarm that says so.
 func (t trigger) partial(essential, spares []engine.LogColumn) string {
 	if len(spares) == 0 {
 		return ""
@@ -32,11 +32,11 @@ func (t trigger) partial(essential, spares []engine.LogColumn) string {
 	return fmt.Sprintf(`  ELSIF TG_OP <> 'TRUNCATE' AND NOT %s THEN
     DECLARE
 %s    BEGIN
-%s      INSERT INTO %s (op) VALUES (%d);
-      INSERT INTO %[4]s (%[6]s)
+%s      %s;
+      INSERT INTO %s (%s)
       VALUES (%s);
     END;
-`, t.guard(spares), &variables, &reads, logName(t.log), engine.LogPartial,
+`, t.guard(spares), &variables, &reads, t.alarm(engine.LogPartial), logName(t.log),
 		engine.List(engine.Map(fields, func(f engine.Assignment) string { return f.Column })),
 		engine.List(engine.Map(fields, func(f engine.Assignment) string { return f.To })))
 }

@@ -41,6 +41,9 @@ func (t trigger) body() string {
 		fmt.Fprintf(&body, "  %s\n    INSERT INTO %s (%s)\n    VALUES (%s);\n", test, logName(t.log),
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.Column })),
 			engine.List(engine.Map(all, func(f engine.Assignment) string { return f.To })))
+		if op > engine.LogDelete {
+			fmt.Fprintf(&body, "    %s;\n", t.alarm(op))
+		}
 	}
 	essential, spares := splitSpares(valued)
 	branch("IF NOT "+t.guard(essential)+" THEN", engine.LogUnreadable)
@@ -75,6 +78,10 @@ BEGIN
   RETURN NULL;
 END
 `
+
+func (t trigger) alarm(op engine.LogOp) string {
+	return fmt.Sprintf("INSERT INTO tidemark.alarms (log, op) VALUES (%d, %d) ON CONFLICT DO NOTHING", t.log.ID, op)
+}
 
 // guard names the table by its oid, which a rename keeps.
 func (t trigger) guard(columns []engine.LogColumn) string {

@@ -103,7 +103,7 @@ func (t *Target) createTable(name change.TableName, columns, key []change.Column
 		}
 		lines += fmt.Sprintf(",\n  %s (%s)", constraint, engine.List(engine.Qualify(t.db, "", change.Names(key))))
 	}
-	return fmt.Sprintf("CREATE TABLE %s (\n%s\n)", engine.QuoteTable(t.db, name), lines)
+	return fmt.Sprintf("CREATE TABLE %s (\n%s\n)%s", engine.QuoteTable(t.db, name), lines, t.db.Traits().TableOptions)
 }
 
 // create makes the table for the surveyed part. Only its key is constrained: the

@@ -106,7 +106,7 @@ GO
 ALTER TABLE [dbo].[Order's Line] DISABLE CHANGE_TRACKING
 GO
 SELECT 7, r.* FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
-  CASE WHEN t.[id] IS NULL THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL THEN 1 ELSE 2 END AS op,
+  CASE WHEN t.[id] IS NULL OR leg.leaves = 1 THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL THEN 1 ELSE 2 END AS op,
   CAST(CASE WHEN c.SYS_CHANGE_COLUMNS IS NOT NULL AND NOT (CASE WHEN k.o0 = t.[id] OR k.o0 IS NULL AND t.[id] IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(k.o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(t.[No.]]] AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR k.o1 IS NULL AND t.[No.]]] IS NULL THEN 0 ELSE 1 END = 1) THEN CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'id', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 1 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'No.]', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 2 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'up', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 4 END
@@ -119,7 +119,8 @@ SELECT 7, r.* FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
   CAST(k.o2 AS bigint) AS o2, CAST(t.[up] AS bigint) AS n2
 FROM CHANGETABLE(CHANGES [dbo].[Order's Line], 40) AS c
 LEFT JOIN [dbo].[Order's Line] t ON t.[id] = c.[id] AND t.[No.]]] = c.[No.]]]
-LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]) r
+LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]
+JOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL) r
 GO
 DELETE FROM tidemark.links_1
 GO
@@ -156,7 +157,7 @@ GO
 DELETE TOP (2000) FROM tidemark.log_1 WITH (READCOMMITTEDLOCK, READPAST) WHERE version <= 3
 GO
 SELECT v.log_rows, NULL, (SELECT CAST(sum(p.rows) AS bigint) FROM sys.partitions p WHERE p.object_id = v.id AND p.index_id < 2), NULL
-FROM (VALUES (0, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]'))) v (place, log_rows, id) ORDER BY v.place
+FROM (VALUES (0, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]')), (1, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]'))) v (place, log_rows, id) ORDER BY v.place
 GO
 ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON
 GO
@@ -165,7 +166,7 @@ FROM (SELECT OBJECT_ID(N'[dbo].[Order''s Line]') AS id) o LEFT JOIN sys.change_t
 GO
 SELECT count_big(*), min(version), max(version) FROM (SELECT version, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM tidemark.log_1 WHERE version > 3 AND version <= 7
 UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
-  CASE WHEN t.[id] IS NULL THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL THEN 1 ELSE 2 END AS op,
+  CASE WHEN t.[id] IS NULL OR leg.leaves = 1 THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL THEN 1 ELSE 2 END AS op,
   CAST(CASE WHEN c.SYS_CHANGE_COLUMNS IS NOT NULL AND NOT (CASE WHEN k.o0 = t.[id] OR k.o0 IS NULL AND t.[id] IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(k.o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(t.[No.]]] AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR k.o1 IS NULL AND t.[No.]]] IS NULL THEN 0 ELSE 1 END = 1) THEN CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'id', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 1 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'No.]', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 2 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'up', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 4 END
@@ -178,7 +179,8 @@ UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarch
   CAST(k.o2 AS bigint) AS o2, CAST(t.[up] AS bigint) AS n2
 FROM CHANGETABLE(CHANGES [dbo].[Order's Line], 40) AS c
 LEFT JOIN [dbo].[Order's Line] t ON t.[id] = c.[id] AND t.[No.]]] = c.[No.]]]
-LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]) r) l
+LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]
+JOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL) r) l
 GO
 SELECT g.version, g.created, g.balance, g.later, g.whole, CASE WHEN t.[id] IS NULL THEN 0 ELSE 1 END, g.k0, g.k1, g.f0, g.f1
 FROM (
@@ -190,7 +192,7 @@ FROM (
     max(CASE WHEN version <= 7 AND (moves <> 0 OR m0 IS NULL) THEN 1 ELSE 0 END) AS whole, k0, k1, max(CASE WHEN version <= 7 AND (m0 & 4) <> 0 THEN 1 ELSE 0 END) AS f0, max(CASE WHEN version <= 7 AND (m0 & 8) <> 0 THEN 1 ELSE 0 END) AS f1
   FROM (SELECT version, seq, CASE WHEN op = 1 OR op = 2 AND (CASE WHEN o0 = n0 OR o0 IS NULL AND n0 IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(n1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR o1 IS NULL AND n1 IS NULL THEN 0 ELSE 1 END = 1) THEN 1 ELSE 0 END AS moves, n0 AS k0, n1 AS k1, m0 FROM (SELECT version, seq, logged_at, actor, context, op, m0, CAST(o0 AS int) AS o0, CAST(n0 AS int) AS n0, CAST((CAST(o1 AS nvarchar(max)) COLLATE Latin1_General_CI_AS) AS varchar(8000)) AS o1, CAST((CAST(n1 AS nvarchar(max)) COLLATE Latin1_General_CI_AS) AS varchar(8000)) AS n1, CAST(o2 AS int) AS o2, CAST(n2 AS int) AS n2 FROM (SELECT version, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM tidemark.log_1 WHERE version > 3 AND version <= 7
 UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
-  CASE WHEN t.[id] IS NULL THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL THEN 1 ELSE 2 END AS op,
+  CASE WHEN t.[id] IS NULL OR leg.leaves = 1 THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL THEN 1 ELSE 2 END AS op,
   CAST(CASE WHEN c.SYS_CHANGE_COLUMNS IS NOT NULL AND NOT (CASE WHEN k.o0 = t.[id] OR k.o0 IS NULL AND t.[id] IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(k.o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(t.[No.]]] AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR k.o1 IS NULL AND t.[No.]]] IS NULL THEN 0 ELSE 1 END = 1) THEN CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'id', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 1 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'No.]', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 2 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'up', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 4 END
@@ -203,11 +205,12 @@ UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarch
   CAST(k.o2 AS bigint) AS o2, CAST(t.[up] AS bigint) AS n2
 FROM CHANGETABLE(CHANGES [dbo].[Order's Line], 40) AS c
 LEFT JOIN [dbo].[Order's Line] t ON t.[id] = c.[id] AND t.[No.]]] = c.[No.]]]
-LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]) r) l) w WHERE op <= 2
+LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]
+JOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL) r) l) w WHERE op <= 2
 UNION ALL
 SELECT version, seq, -1 AS moves, o0 AS k0, o1 AS k1, m0 FROM (SELECT version, seq, logged_at, actor, context, op, m0, CAST(o0 AS int) AS o0, CAST(n0 AS int) AS n0, CAST((CAST(o1 AS nvarchar(max)) COLLATE Latin1_General_CI_AS) AS varchar(8000)) AS o1, CAST((CAST(n1 AS nvarchar(max)) COLLATE Latin1_General_CI_AS) AS varchar(8000)) AS n1, CAST(o2 AS int) AS o2, CAST(n2 AS int) AS n2 FROM (SELECT version, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM tidemark.log_1 WHERE version > 3 AND version <= 7
 UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, seq, op, m0, o0, n0, o1, n1, o2, n2 FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
-  CASE WHEN t.[id] IS NULL THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL THEN 1 ELSE 2 END AS op,
+  CASE WHEN t.[id] IS NULL OR leg.leaves = 1 THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' AND k.o0 IS NULL OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL THEN 1 ELSE 2 END AS op,
   CAST(CASE WHEN c.SYS_CHANGE_COLUMNS IS NOT NULL AND NOT (CASE WHEN k.o0 = t.[id] OR k.o0 IS NULL AND t.[id] IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(k.o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(t.[No.]]] AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR k.o1 IS NULL AND t.[No.]]] IS NULL THEN 0 ELSE 1 END = 1) THEN CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'id', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 1 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'No.]', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 2 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[Order''s Line]'), N'up', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 4 END
@@ -220,7 +223,8 @@ UNION ALL SELECT 7, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarch
   CAST(k.o2 AS bigint) AS o2, CAST(t.[up] AS bigint) AS n2
 FROM CHANGETABLE(CHANGES [dbo].[Order's Line], 40) AS c
 LEFT JOIN [dbo].[Order's Line] t ON t.[id] = c.[id] AND t.[No.]]] = c.[No.]]]
-LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]) r) l) w WHERE op = 3 OR op = 2 AND (CASE WHEN o0 = n0 OR o0 IS NULL AND n0 IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(n1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR o1 IS NULL AND n1 IS NULL THEN 0 ELSE 1 END = 1)) legs
+LEFT JOIN tidemark.links_1 k ON k.o0 = c.[id] AND k.o1 = c.[No.]]]
+JOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 40 AND t.[id] IS NOT NULL) r) l) w WHERE op = 3 OR op = 2 AND (CASE WHEN o0 = n0 OR o0 IS NULL AND n0 IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(o1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(n1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR o1 IS NULL AND n1 IS NULL THEN 0 ELSE 1 END = 1)) legs
   GROUP BY k0, k1, (CAST(k1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.')
 ) g
 LEFT JOIN [dbo].[Order's Line] t ON t.[id] = g.k0 AND t.[No.]]] = g.k1 AND NOT (CASE WHEN t.[id] = g.k0 OR t.[id] IS NULL AND g.k0 IS NULL THEN 0 ELSE 1 END = 1 OR CASE WHEN (CAST(t.[No.]]] AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') = (CAST(g.k1 AS nvarchar(max)) COLLATE Latin1_General_BIN2 + N'.') OR t.[No.]]] IS NULL AND g.k1 IS NULL THEN 0 ELSE 1 END = 1)

@@ -15,7 +15,7 @@ WHERE c.key_ordinal > 0 AND i.is_disabled = 0 AND i.is_hypothetical = 0 AND i.ob
 ORDER BY i.object_id, i.name, c.key_ordinal
 GO
 SELECT version, seq, logged_at, actor, context, op, m0, CAST(o0 AS int) AS o0, CAST(n0 AS int) AS n0 FROM (SELECT r.seq AS version, CAST(NULL AS datetime2(6)) AS logged_at, CAST(NULL AS nvarchar(128)) AS actor, CAST(NULL AS nvarchar(max)) AS context, r.* FROM (SELECT c.SYS_CHANGE_VERSION AS seq,
-  CASE WHEN t.[id] IS NULL THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' THEN 1 ELSE 2 END AS op,
+  CASE WHEN t.[id] IS NULL OR leg.leaves = 1 THEN 3 WHEN c.SYS_CHANGE_OPERATION = N'I' OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 3 AND t.[id] IS NOT NULL THEN 1 ELSE 2 END AS op,
   CAST(CASE WHEN c.SYS_CHANGE_COLUMNS IS NOT NULL THEN CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[orders]'), N'id', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 1 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[orders]'), N'No.]', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 2 END
     + CASE CHANGE_TRACKING_IS_COLUMN_IN_MASK(COLUMNPROPERTY(OBJECT_ID(N'[dbo].[orders]'), N'up', 'ColumnId'), c.SYS_CHANGE_COLUMNS) WHEN 0 THEN 0 ELSE 4 END
@@ -25,5 +25,6 @@ SELECT version, seq, logged_at, actor, context, op, m0, CAST(o0 AS int) AS o0, C
     + 64 END AS bigint) AS m0,
   CAST(c.[id] AS bigint) AS o0, CAST(t.[id] AS bigint) AS n0
 FROM CHANGETABLE(CHANGES [dbo].[orders], 3) AS c
-LEFT JOIN [dbo].[orders] t ON t.[id] = c.[id]) r) l
+LEFT JOIN [dbo].[orders] t ON t.[id] = c.[id]
+JOIN (VALUES (0), (1)) leg (leaves) ON leg.leaves = 0 OR c.SYS_CHANGE_OPERATION = N'U' AND c.SYS_CHANGE_CREATION_VERSION > 3 AND t.[id] IS NOT NULL) r) l
 GO

@@ -162,7 +162,7 @@ GO
 DELETE TOP (2000) FROM tidemark.log_1 WITH (READCOMMITTEDLOCK, READPAST) WHERE version <= 3
 GO
 SELECT v.log_rows, NULL, (SELECT CAST(sum(p.rows) AS bigint) FROM sys.partitions p WHERE p.object_id = v.id AND p.index_id < 2), NULL
-FROM (VALUES (0, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]'))) v (place, log_rows, id) ORDER BY v.place
+FROM (VALUES (0, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]')), (1, (SELECT count_big(*) FROM tidemark.log_1), OBJECT_ID(N'[dbo].[Order''s Line]'))) v (place, log_rows, id) ORDER BY v.place
 GO
 ALTER DATABASE CURRENT SET ALLOW_SNAPSHOT_ISOLATION ON
 GO
