@@ -120,7 +120,7 @@ func constants(columns []change.Column, row change.Row) ([]string, error) {
 		_, _, isNumber := change.SplitDecimal(v.Text())
 		switch {
 		case v.Class() == change.ClassFloat && (math.IsNaN(v.Float()) || math.IsInf(v.Float(), 0)):
-			return nil, fmt.Errorf("column %q: T-SQL cannot write %s", columns[i].Name, v)
+			return nil, fmt.Errorf("column %q: T-SQL cannot write %s; leave the field out of the mapping", columns[i].Name, v)
 		case v.Class() == change.ClassBytes:
 			spelled[i] = "0x" + hex.EncodeToString([]byte(v.Text()))
 		case v.Class() != change.ClassText:

@@ -198,7 +198,7 @@ func (p *pass) fail(unit []int, culprit change.Stream, err error) {
 		result := p.result(p.Streams[i])
 		result.settled, result.Err = true, err
 		if culprit.Shape != nil && culprit != p.Streams[i] {
-			result.Err = fmt.Errorf("not applied, since it commits together with %s", culprit)
+			result.Err = fmt.Errorf("not applied, since it commits together with %s; mend that first", culprit)
 		}
 	}
 }

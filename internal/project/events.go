@@ -115,7 +115,7 @@ func (p *Project) selectJobs(selection Selection) (exports []*job, events []even
 			err = nil
 		}
 	} else if len(events) == 0 {
-		err = change.Invalidf("no selected event follows %s", change.QuoteAll(selection.Entities))
+		err = change.Invalidf("no selected event follows %s; name another --entity, or leave it out", change.QuoteAll(selection.Entities))
 	}
 	return exports, events, err
 }
