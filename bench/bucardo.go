@@ -26,12 +26,17 @@ type bucardo struct {
 	from, to *enginetest.DB
 }
 
-// installBucardo puts Bucardo's triggers on t. It returns nil, and says so, if Bucardo is not installed.
-func (l *lab) installBucardo(from, to *enginetest.DB) *bucardo {
-	if _, err := exec.LookPath("bucardo"); err != nil {
+// hasBucardo says how to install Bucardo if it is missing.
+func hasBucardo() bool {
+	_, err := exec.LookPath("bucardo")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench: leaving Bucardo out; apt-get install bucardo postgresql-plperl-15")
-		return nil
 	}
+	return err == nil
+}
+
+// installBucardo puts Bucardo's triggers on t.
+func (l *lab) installBucardo(from, to *enginetest.DB) *bucardo {
 	home, err := testserver.NewHome()
 	l.must(err)
 	b := &bucardo{l, home, from, to}
@@ -78,15 +83,21 @@ func (b *bucardo) kick() bool {
 	return err == nil && strings.Contains(string(output), "DONE")
 }
 
-func (b *bucardo) catchUp(write func(*enginetest.DB)) time.Duration {
-	write(b.from)
-	b.to.Exec("VACUUM ANALYZE t")
-	b.settle()
+// bucardoCatchUp installs Bucardo anew. A run left over from a stalled round would
+// slow the other contenders, and answer the next kick with its own "DONE".
+func (l *lab) bucardoCatchUp(write func(*enginetest.DB)) time.Duration {
+	from, to := l.filled(l.rows), l.database(l.target)
+	l.copyLimit(from, to)
+	b := l.installBucardo(from, to)
+	b.start()
+	write(from)
+	to.Exec("VACUUM ANALYZE t")
+	l.settle()
 	start := time.Now()
 	if !b.kick() {
 		return 0
 	}
 	took := time.Since(start)
-	same(b.from, b.to)
+	same(from, to)
 	return took
 }

@@ -23,6 +23,8 @@ type lab struct {
 	dir            string
 	source, target *testserver.Postgres
 	cleanups       []func()
+	// turn names the round in progress, so that an error says whose copy was wrong.
+	turn string
 }
 
 func (*lab) Helper() {}
@@ -30,7 +32,7 @@ func (*lab) Helper() {}
 func (l *lab) Cleanup(f func()) { l.cleanups = append(l.cleanups, f) }
 
 func (l *lab) Fatalf(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "bench: "+format+"\n", args...)
+	fmt.Fprintf(os.Stderr, "bench: %s%s\n", l.turn, fmt.Sprintf(format, args...))
 	l.unwind(0)
 	os.Exit(1)
 }
@@ -151,13 +153,15 @@ type contender struct {
 
 // race runs tidemark and its peers in turn, and prints a line per peer.
 func (l *lab) race(work string, ours func() time.Duration, peers ...contender) {
-	all := append([]contender{{round: ours}}, peers...)
+	all := append([]contender{{"tidemark", ours}}, peers...)
 	times := make([][]time.Duration, len(all))
-	for range l.rounds {
+	for round := range l.rounds {
 		for i, c := range all {
+			l.turn = fmt.Sprintf("%s, round %d: ", c.name, round+1)
 			l.scoped(func() { times[i] = append(times[i], c.round()) })
 		}
 	}
+	l.turn = ""
 	for i, peer := range peers {
 		finished := slices.DeleteFunc(times[i+1], func(d time.Duration) bool { return d == 0 })
 		if stalled := l.rounds - len(finished); stalled > 0 {

@@ -58,13 +58,8 @@ func (l *lab) catchUpRace(work string, write func(*enginetest.DB), withBucardo b
 		l.await(s.from, "SELECT FROM pg_stat_replication WHERE sent_lsn >= pg_current_wal_flush_lsn()")
 		return s.catchUp(write)
 	}}}
-	if withBucardo {
-		from, to := l.filled(l.rows), l.database(l.target)
-		l.copyLimit(from, to)
-		if b := l.installBucardo(from, to); b != nil {
-			b.start()
-			peers = append(peers, contender{"Bucardo", func() time.Duration { return b.catchUp(write) }})
-		}
+	if withBucardo && hasBucardo() {
+		peers = append(peers, contender{"Bucardo", func() time.Duration { return l.bucardoCatchUp(write) }})
 	}
 	l.race(work, func() time.Duration { return m.catchUp(write) }, peers...)
 }

@@ -34,7 +34,8 @@ func (l *lab) writeRace(width int) {
 	}
 	replica := l.database(l.target)
 	replica.Exec(createTable)
-	if b := l.installBucardo(widen(l.filled(rows)), widen(replica)); b != nil {
+	if hasBucardo() {
+		b := l.installBucardo(widen(l.filled(rows)), widen(replica))
 		names, peers = append(names, "Bucardo's trigger"), append(peers, b.from)
 	}
 	for _, work := range []struct {
