@@ -32,6 +32,9 @@ type conn struct {
 	inTransaction, wrote bool
 	// stages holds the temporary tables, which a rollback would leave.
 	stages []string
+	// kept is the statement that repeat last prepared, from keptSQL.
+	kept    driver.Stmt
+	keptSQL string
 }
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
@@ -69,6 +72,7 @@ func (c *conn) end(ctx context.Context, statements ...string) error {
 		statements = append(statements, fmt.Sprintf("SET @tidemark_released = RELEASE_LOCK(%s), %s", c.cutLock(), patient))
 	}
 	c.stages = nil
+	c.dropKept()
 	if err := c.script(ctx, statements...); err != nil {
 		return err
 	}
@@ -104,6 +108,30 @@ func (c *conn) exec(ctx context.Context, sql string, args []change.Value) (drive
 	}
 	defer statement.Close()
 	return statement.(driver.StmtExecContext).ExecContext(ctx, encodeArguments(args))
+}
+
+// repeat keeps a statement prepared until another takes its place or the transaction
+// ends. The server takes nearly as long to prepare a long INSERT as to run it.
+func (c *conn) repeat(ctx context.Context, sql string, args []change.Value) error {
+	if sql != c.keptSQL {
+		c.dropKept()
+		statement, err := c.session.PrepareContext(ctx, sql)
+		if err != nil {
+			return c.fail(ctx, err)
+		}
+		c.kept, c.keptSQL = statement, sql
+	}
+	if _, err := c.kept.(driver.StmtExecContext).ExecContext(ctx, encodeArguments(args)); err != nil {
+		return c.fail(ctx, err)
+	}
+	return nil
+}
+
+func (c *conn) dropKept() {
+	if c.kept != nil {
+		_ = c.kept.Close()
+	}
+	c.kept, c.keptSQL = nil, ""
 }
 
 func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {

@@ -92,6 +92,7 @@ func (c *conn) createStage(ctx context.Context, stage, definition string) error 
 func (mysql) Unstage(ctx context.Context, c engine.Conn, stage string) error {
 	own := c.(*conn)
 	own.stages = slices.DeleteFunc(own.stages, func(s string) bool { return s == stage })
+	own.dropKept()
 	return own.script(ctx, "DROP TEMPORARY TABLE "+stage)
 }
 
@@ -122,21 +123,25 @@ func unchecked(verb string) string {
 	return "/*M! SET STATEMENT foreign_key_checks = 0 FOR */ " + verb + " /*+ SET_VAR(foreign_key_checks = OFF) */"
 }
 
-// copyBytes bounds a statement well below the smallest usual max_allowed_packet.
-const copyBytes = 1 << 20
+const (
+	// copyBytes bounds a statement well below the smallest usual max_allowed_packet.
+	copyBytes = 1 << 20
+	// copyRows keeps a statement quick to prepare, and the same from one to the next.
+	copyRows = 1024
+)
 
 // Copy binds many rows to each INSERT. LOAD DATA LOCAL is off by default, and
 // turns errors into warnings.
-func (m mysql) Copy(ctx context.Context, conn engine.Conn, table string, columns []change.Column, rows []change.Row) error {
+func (m mysql) Copy(ctx context.Context, c engine.Conn, table string, columns []change.Column, rows []change.Row) error {
 	tuple := "(" + engine.List(engine.Map(columns, marker)) + ")"
 	insert := fmt.Sprintf("%s INTO %s (%s) VALUES ", unchecked("INSERT"), table, engine.List(engine.Qualify(m, "", change.Names(columns))))
 	var values []change.Value
 	for start, end := 0, 0; start < len(rows); start = end {
 		values = values[:0]
-		for size := 0; end < len(rows) && size < copyBytes && len(values)+len(columns) <= maxArguments; end++ {
+		for size := 0; end < min(len(rows), start+copyRows) && size < copyBytes && len(values)+len(columns) <= maxArguments; end++ {
 			values, size = append(values, rows[end]...), size+rows[end].Size()
 		}
-		if _, err := conn.Exec(ctx, insert+strings.Repeat(tuple+", ", end-start-1)+tuple, values...); err != nil {
+		if err := c.(*conn).repeat(ctx, insert+strings.Repeat(tuple+", ", end-start-1)+tuple, values); err != nil {
 			return blameRow(err, start, end)
 		}
 	}

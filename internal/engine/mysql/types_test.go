@@ -183,6 +183,23 @@ func TestValues(t *testing.T) {
 				_ = f.SyncFails(`table "few", key (id=2), column "` + column + `"`)
 			}
 		},
+		"a statement that is run again takes each row's own values": func(_ *testing.T, f *enginetest.Fixture) {
+			f.Source.Exec("CREATE TABLE many (id int PRIMARY KEY, d decimal(30,10), x double, l varchar(9), b blob)",
+				`INSERT INTO many (id) WITH RECURSIVE s (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 59) SELECT a.n * 60 + b.n FROM s a, s b`,
+				// Each place in the statement holds a NULL, then a value, then a NULL again.
+				"UPDATE many SET d = id + 12345678901234567890.0000000001, x = id / 7e0, l = 'é', b = x'ff00' WHERE id BETWEEN 1024 AND 2047",
+				"UPDATE many SET l = '😀' WHERE id = 2500")
+			f.Target.Exec("CREATE TABLE many (id int PRIMARY KEY, d decimal(30,10), x double, l varchar(9) CHARACTER SET latin1, b blob)")
+			f.Configure("tables: [many]")
+			f.Enable()
+			_ = f.SyncFails(`table "many", key (id=2500), column "l"`)
+			f.Source.Exec("UPDATE many SET l = NULL WHERE id = 2500")
+			f.Sync()
+			f.Same("SELECT * FROM many")
+			f.Source.Exec("UPDATE many SET d = 1")
+			f.Sync("many incremental +0 ~3600 -0 =0")
+			f.Same("SELECT * FROM many")
+		},
 		"keys that the target takes as one are never merged": func(_ *testing.T, f *enginetest.Fixture) {
 			f.Source.Exec("CREATE TABLE cc (k varchar(5) COLLATE utf8mb4_bin PRIMARY KEY)", "INSERT INTO cc VALUES ('ab')")
 			f.Target.Exec("CREATE TABLE cc (k varchar(5) COLLATE utf8mb4_general_ci PRIMARY KEY)")
