@@ -16,7 +16,7 @@ const (
 	createSQLite = "CREATE TABLE t (id INTEGER PRIMARY KEY, n INTEGER, name TEXT, amount NUMERIC, at DATETIME, paid BOOLEAN)"
 	// portableDigest means the same on every engine.
 	portableDigest = `SELECT count(*), sum(id), sum(length(name)), max(name), sum(CASE WHEN amount > 123.45 THEN id END),
-  sum(CASE WHEN at > '2025-01-01 00:10:00' THEN id END), sum(CASE WHEN paid THEN id END) FROM t`
+  sum(CASE WHEN at > '2025-01-01 00:10:00' THEN id END), sum(CASE WHEN paid = '1' THEN id END) FROM t`
 )
 
 func (l *lab) file() *enginetest.DB {
