@@ -16,8 +16,12 @@ func TestOneStatementRenamesManyRows(t *testing.T) {
 		f.run(0, "sync")
 		got := engine.Map(f.drain(), func(r request) string { return parse(f.t, r.body)[0].String() })
 		slices.Sort(got)
-		enginetest.Equal(f.t, "events", got, []string{
-			"rename {id:17} from {id:3} [id note]", "rename {id:18} from {id:2} [id note]", "rename {id:19} from {id:1} [id note]"})
+		want := []string{"rename {id:17} from {id:3} [id note]", "rename {id:18} from {id:2} [id note]", "rename {id:19} from {id:1} [id note]"}
+		if f.Source.Engine.Name == enginetest.SQLServer.Name {
+			// Its triggers cannot tell which old row became which new one.
+			want = []string{"delete {id:1}", "delete {id:2}", "delete {id:3}", "insert {id:17}", "insert {id:18}", "insert {id:19}"}
+		}
+		enginetest.Equal(f.t, "events", got, want)
 	})
 }
 
