@@ -237,6 +237,7 @@ func TestReplaceSendsTheDelete(t *testing.T) {
 
 func TestOddNamesAndXML(t *testing.T) {
 	eachSource(t, func(f *fixture) {
+		f.Source.Engine.SkipOnBabelfish(f.t, "lower-cases the names of columns")
 		f.Source.Exec(`CREATE TABLE "Käufer $Log" ("No." int PRIMARY KEY, "50%?" varchar(9), op varchar(9), version int)`)
 		f.start(`entities: {log: {table: "Käufer $Log", where: version = 3}}`, "changed: {entity: log, format: xml, messages: batch, to: HOOK}")
 		f.Source.Exec(`INSERT INTO "Käufer $Log" VALUES (1, '<&>', NULL, 3), (2, '', 'z', 3), (3, '', '', 4)`, `UPDATE "Käufer $Log" SET op = 'y' WHERE "No." = 2`)

@@ -41,6 +41,27 @@ func SQLServerAddress(t testing.TB, database string) *url.URL {
 	return address
 }
 
+var sqlServer struct {
+	sync.Once
+	babelfish bool
+}
+
+// IsBabelfish reports whether the server is Babelfish, which has no Change Tracking.
+func IsBabelfish(t testing.TB) bool {
+	master := SQLServerAddress(t, "master").String()
+	sqlServer.Do(func() {
+		sqlServer.babelfish = strings.Contains(Connect(t, Engine{}, master).Rows("SELECT @@VERSION")[0], "Babelfish")
+	})
+	return sqlServer.babelfish
+}
+
+// SkipOnBabelfish skips a test that SQL Server should pass and Babelfish cannot.
+func (e Engine) SkipOnBabelfish(t testing.TB, because string) {
+	if e.Name == SQLServer.Name && IsBabelfish(t) {
+		t.Skip("Babelfish " + because)
+	}
+}
+
 // oneAtATime keeps databases from being created together, which Babelfish refuses.
 var oneAtATime sync.Mutex
 

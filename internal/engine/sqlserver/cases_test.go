@@ -73,7 +73,7 @@ func TestTarget(t *testing.T) {
 			f.Target.Exec("CREATE TABLE txt (id int PRIMARY KEY, s varchar(9))")
 			f.Configure("tables: [txt]")
 			f.Enable()
-			if isBabelfish(t) {
+			if enginetest.IsBabelfish(t) {
 				// Its varchar holds any text, and loses characters only on the way out.
 				f.Sync()
 				f.Target.Holds("SELECT CAST(s AS nvarchar(9)) FROM txt", "é", "ж")
@@ -108,7 +108,7 @@ func TestTriggers(t *testing.T) {
 }
 
 func truncate(t *testing.T, db *enginetest.DB) {
-	if db.Exec("TRUNCATE TABLE stock"); isBabelfish(t) {
+	if db.Exec("TRUNCATE TABLE stock"); enginetest.IsBabelfish(t) {
 		db.Exec(sqlserver.StandInTruncated("stock"))
 	}
 }
@@ -123,7 +123,7 @@ func TestNative(t *testing.T) {
 			f.Warned("truncated")
 		}},
 		{Name: "the server's cleanup is a gap", Run: func(t *testing.T, f *enginetest.Fixture) {
-			if !isBabelfish(t) {
+			if !enginetest.IsBabelfish(t) {
 				t.Skip("only the stand-in cleans up on demand")
 			}
 			stock(f)

@@ -3,8 +3,6 @@ package sqlserver_test
 import (
 	"maps"
 	"os"
-	"strings"
-	"sync"
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/engine/enginetest"
@@ -14,24 +12,9 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(testserver.Main(m)) }
 
-var server struct {
-	sync.Once
-	babelfish bool
-}
-
-// isBabelfish reports whether the server is Babelfish, which has no Change Tracking.
-func isBabelfish(t testing.TB) bool {
-	master := enginetest.SQLServerAddress(t, "master").String()
-	server.Do(func() {
-		version := enginetest.Connect(t, enginetest.Engine{}, master).Rows("SELECT @@VERSION")
-		server.babelfish = strings.Contains(version[0], "Babelfish")
-	})
-	return server.babelfish
-}
-
 // onServer returns an engine as the server at hand can run it.
 func onServer(t *testing.T, e enginetest.Engine) enginetest.Engine {
-	if isBabelfish(t) {
+	if enginetest.IsBabelfish(t) {
 		cannot := map[string]string{"columns are added and dropped while nothing runs": "Babelfish drops a table's triggers with any of its columns"}
 		maps.Copy(cannot, e.Cannot)
 		e.Cannot = cannot
@@ -42,7 +25,7 @@ func onServer(t *testing.T, e enginetest.Engine) enginetest.Engine {
 // native is the server with its own Change Tracking, or else with the stand-in.
 func native(t *testing.T) enginetest.Engine {
 	e := onServer(t, enginetest.SQLServerNative)
-	if !isBabelfish(t) {
+	if !enginetest.IsBabelfish(t) {
 		return e
 	}
 	t.Cleanup(sqlserver.UseStandIn())
