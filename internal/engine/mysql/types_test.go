@@ -174,6 +174,11 @@ func TestValues(t *testing.T) {
 			f.Same("SELECT * FROM mix")
 			enginetest.Equal(t, "rows", len(f.Target.Rows("SELECT * FROM mix")), 12)
 		},
+	})
+}
+
+func TestLoads(t *testing.T) {
+	run(t, enginetest.MariaDB, map[string]func(*testing.T, *enginetest.Fixture){
 		"a narrower column refuses by name": func(_ *testing.T, f *enginetest.Fixture) {
 			f.Source.Exec("CREATE TABLE few (id int PRIMARY KEY, u int, e varchar(9), l varchar(9), c varchar(9))", "INSERT INTO few VALUES (1, 1, 'a', 'é', 'c')")
 			f.Target.Exec("CREATE TABLE few (id int PRIMARY KEY, u int unsigned, e enum('a'), l varchar(9) CHARACTER SET latin1, c char(9))")
