@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // address holds a connection's settings under the driver's keywords. The
@@ -65,6 +66,10 @@ func parseAddress(text string) (address, error) {
 	}
 	if err := read(a, text); err != nil {
 		return nil, err
+	}
+	// The driver would replace such bytes, and log in with another password.
+	if !utf8.ValidString(a.dsn()) {
+		return nil, errors.New("it is not UTF-8; save it as UTF-8, and in a URL percent-encode that, as %C3%A9 for é")
 	}
 	if a[keyDatabase] == "" {
 		return nil, errors.New("it names no database; add ?database=NAME to a URL, whose path is the instance, or Database=NAME to a connection string")

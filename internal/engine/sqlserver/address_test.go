@@ -43,6 +43,8 @@ func TestBadAddresses(t *testing.T) {
 		"sqlserver://sync:hush#1@db?database=erp":                   "percent-encode",
 		"Server=db;Database=erp;UID=a;PWD=x;hush=1":                 "setting 5",
 		"Server=db;Database=erp;UID=a;PWD=x;hush":                   "double quotes",
+		"sqlserver://sync:hush%E9@db?database=erp":                  "not UTF-8",
+		"Server=db;Database=erp;UID=a;PWD=hush\xe9":                 "not UTF-8",
 		"Server=db;Database=erp":                                    "names no login",
 		`Server=(localdb)\dev;Database=erp;UID=a;PWD=hush`:          "over TCP",
 		"Server=db;Database=erp;UID=a;PWD=hush;Encrypt=perhaps":     "encrypt",
