@@ -71,7 +71,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Tests and their fixtures drive the whole program.
-      - {linters: [depguard], path: '_test\.go$|^internal/(engine/enginetest|testserver|torture)/'}
+      - {linters: [depguard], path: '_test\.go$|(^|/)internal/(engine/enginetest|testserver|torture)/'}
 
 formatters:
   enable: [gofmt]
