@@ -36,9 +36,21 @@ type conn struct {
 	page      pageSize
 	// stages holds the temporary tables, which a rollback would leave.
 	stages []string
-	// kept is the statement that exec last prepared, from keptSQL.
-	kept    driver.Stmt
-	keptSQL string
+	// latest is the statement that exec last prepared, and repeated the last that it ran twice.
+	latest, repeated prepared
+}
+
+// prepared is a statement that the server holds, or the zero value for none.
+type prepared struct {
+	sql       string
+	statement driver.Stmt
+}
+
+func (p *prepared) drop() {
+	if p.statement != nil {
+		_ = p.statement.Close()
+	}
+	*p = prepared{}
 }
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
@@ -104,28 +116,31 @@ func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (int6
 	return result.RowsAffected()
 }
 
-// exec keeps a statement prepared until another takes its place or the transaction
-// ends. The server takes nearly as long to prepare a long INSERT as to run it.
+// exec keeps statements prepared, at most until the transaction ends. The server takes nearly as long to
+// prepare a long INSERT as to run it, so a load's full one outlasts the shorter ones that end its batches.
 func (c *conn) exec(ctx context.Context, sql string, args []change.Value) (driver.Result, error) {
 	if len(args) == 0 {
 		return c.session.ExecContext(ctx, sql, nil)
 	}
-	if sql != c.keptSQL {
-		c.dropKept()
+	if sql == c.latest.sql {
+		c.latest, c.repeated = c.repeated, c.latest
+	}
+	chosen := c.repeated
+	if sql != chosen.sql {
+		c.latest.drop()
 		statement, err := c.session.PrepareContext(ctx, sql)
 		if err != nil {
 			return nil, err
 		}
-		c.kept, c.keptSQL = statement, sql
+		c.latest = prepared{sql: sql, statement: statement}
+		chosen = c.latest
 	}
-	return c.kept.(driver.StmtExecContext).ExecContext(ctx, encodeArguments(args))
+	return chosen.statement.(driver.StmtExecContext).ExecContext(ctx, encodeArguments(args))
 }
 
 func (c *conn) dropKept() {
-	if c.kept != nil {
-		_ = c.kept.Close()
-	}
-	c.kept, c.keptSQL = nil, ""
+	c.latest.drop()
+	c.repeated.drop()
 }
 
 func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
