@@ -78,12 +78,15 @@ func (f folder) update(condition string) func() time.Duration {
 	}
 }
 
-// parquet gives DuckDB the same rows as CSV. Both use every core, and Snappy.
+// parquet gives DuckDB the same rows as CSV. Both use every core, and Snappy. Only tidemark must also read them from the server.
 func parquet(l *lab) {
 	source := l.filled(l.rows)
 	csv, written := filepath.Join(l.dir, "t.csv"), filepath.Join(l.dir, "t.parquet")
-	l.run(exec.Command("psql", "-X", "-o", csv, "-c", "COPY t TO STDOUT (FORMAT csv, HEADER)", source.Address))
+	writeCSV := func() {
+		l.run(exec.Command("psql", "-X", "-o", csv, "-c", "COPY t TO STDOUT (FORMAT csv, HEADER)", source.Address))
+	}
 	l.race("First load to Parquet", func() time.Duration { return l.folder(source, "parquet", sumParquet).sync() },
+		contender{"`psql`, writing the rows as CSV", func() time.Duration { return timed(writeCSV) }},
 		contender{"DuckDB, from CSV", func() time.Duration {
 			defer folder{mirror: &mirror{lab: l, from: source}, sum: sumParquet}.check(written)
 			statement := fmt.Sprintf("COPY (FROM '%s') TO '%s' (COMPRESSION snappy)", csv, written)

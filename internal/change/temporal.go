@@ -18,39 +18,60 @@ const (
 var errNotTemporal = errors.New("it is not a date or time in ISO 8601 form")
 
 func toTemporal(v Value, from, to Type) (Value, error) {
-	if v.class != ClassText {
-		return v, errNotTemporal
-	}
-	if secondDigits(v.text) > to.Scale {
-		return v, errors.New("its seconds would be rounded")
-	}
 	if from.Kind == to.Kind && from.Engine == to.Engine && !from.Loose {
-		return v, nil
+		return v, checkSeconds(v, to)
+	}
+	t, err := ToTime(v, from, to)
+	switch {
+	case err != nil:
+		return v, err
+	case to.Kind == KindInstant:
+		return inUTC(t, "+00:00"), nil
+	case to.Kind == KindTimestamp:
+		return inUTC(t, ""), nil
+	case to.Kind == KindTime:
+		return Text(t.Format(TimeLayout)), nil
+	default:
+		return Text(t.Format(DateLayout)), nil
+	}
+}
+
+// ToTime is [Convert] to a date or a time, for a caller that needs no text. A time of day is on 1 January 1970.
+func ToTime(v Value, from, to Type) (time.Time, error) {
+	if err := checkSeconds(v, to); err != nil {
+		return time.Time{}, err
 	}
 	if to.Kind == KindTime {
 		t, ok := parseAny(v.text, "15:04:05", "15:04")
 		if !ok {
-			return v, errNotTemporal
+			return t, errNotTemporal
 		}
-		return Text(t.Format(TimeLayout)), nil
+		return t.AddDate(1970, 0, 0), nil
 	}
 	t, zoned, ok := ParseTimestamp(v.text)
 	_, offset := t.Zone()
 	switch {
 	case !ok:
-		return v, errNotTemporal
+		return t, errNotTemporal
 	case to.Kind == KindInstant && !zoned && !from.Loose:
-		return v, errors.New("it has no time zone")
-	case to.Kind == KindInstant:
-		return inUTC(t, "+00:00"), nil
-	case offset != 0:
-		return v, errors.New("its time zone would be lost")
-	case to.Kind == KindTimestamp:
-		return inUTC(t, ""), nil
-	case !t.Equal(t.Truncate(24 * time.Hour)):
-		return v, errors.New("its time of day would be lost")
+		return t, errors.New("it has no time zone")
+	case to.Kind != KindInstant && offset != 0:
+		return t, errors.New("its time zone would be lost")
+	case to.Kind == KindDate && !t.Equal(t.Truncate(24*time.Hour)):
+		return t, errors.New("its time of day would be lost")
 	default:
-		return Text(t.Format(DateLayout)), nil
+		return t, nil
+	}
+}
+
+func checkSeconds(v Value, to Type) error {
+	switch {
+	case v.class != ClassText:
+		return errNotTemporal
+	case secondDigits(v.text) > to.Scale:
+		return errors.New("its seconds would be rounded")
+	default:
+		return nil
 	}
 }
 

@@ -4,14 +4,17 @@ import (
 	"io"
 	"slices"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/change"
 )
 
 // The rows that a writer is given at once, and those that it holds, by [change.Row.Size].
 const (
-	columnBatchBytes = 64 << 10
+	columnBatchBytes = 256 << 10
 	rowGroupBytes    = 16 << 20
 )
 
@@ -79,8 +82,10 @@ type parquetEncoder struct {
 	writer  *parquet.GenericWriter[any]
 	root    *parquetPart
 	version change.Version
-	// columns holds the values that the writer has yet to be given.
-	columns [][]parquet.Value
+	// columns holds the values that the writer has yet to be given. It compresses
+	// those in given meanwhile, in the background, and so only into memory.
+	columns, given [][]parquet.Value
+	compressing    errgroup.Group
 	// waiting is the size of their records, and held that of the row group's others.
 	waiting, held int
 }
@@ -89,7 +94,10 @@ type parquetEncoder struct {
 func (f Parquet) NewEncoder(w io.Writer, l *Layout, version change.Version) Encoder {
 	schema, root := f.newSchema(l)
 	writer := NewParquetWriter(w, schema)
-	return &parquetEncoder{writer: writer, root: root, version: version, columns: make([][]parquet.Value, root.end)}
+	return &parquetEncoder{
+		writer: writer, root: root, version: version,
+		columns: make([][]parquet.Value, root.end), given: make([][]parquet.Value, root.end),
+	}
 }
 
 func (e *parquetEncoder) Encode(op change.Op, r *Record) error {
@@ -102,18 +110,35 @@ func (e *parquetEncoder) Encode(op change.Op, r *Record) error {
 }
 
 func (e *parquetEncoder) writeColumns() error {
-	for i, column := range e.writer.ColumnWriters() {
-		if _, err := column.WriteRowValues(e.columns[i]); err != nil {
-			return err
-		}
-		e.columns[i] = e.columns[i][:0]
+	if err := e.compressing.Wait(); err != nil {
+		return err
 	}
+	e.columns, e.given = e.given, e.columns
 	e.held += e.waiting
 	e.waiting = 0
+	e.compressing.Go(e.compress)
 	if e.held < rowGroupBytes {
 		return nil
 	}
 	e.held = 0
+	return e.flush()
+}
+
+func (e *parquetEncoder) compress() error {
+	for i, column := range e.writer.ColumnWriters() {
+		if _, err := column.WriteRowValues(e.given[i]); err != nil {
+			return err
+		}
+		e.given[i] = e.given[i][:0]
+	}
+	return nil
+}
+
+// flush ends a row group, and writes it out.
+func (e *parquetEncoder) flush() error {
+	if err := e.compressing.Wait(); err != nil {
+		return err
+	}
 	return e.writer.Flush()
 }
 
@@ -154,6 +179,9 @@ func (e *parquetEncoder) shred(p *parquetPart, r *Record, repetition int) error 
 
 func (e *parquetEncoder) Close() error {
 	if err := e.writeColumns(); err != nil {
+		return err
+	}
+	if err := e.flush(); err != nil {
 		return err
 	}
 	return e.writer.Close()
@@ -221,6 +249,11 @@ func FlatParquetSchema(names []string, nodes []parquet.Node) *parquet.Schema {
 
 // NewParquetWriter writes version 1 pages and plain values, which every reader knows.
 func NewParquetWriter(w io.Writer, schema *parquet.Schema) *parquet.GenericWriter[any] {
-	return parquet.NewGenericWriter[any](w, schema, parquet.Compression(&parquet.Snappy), parquet.DataPageVersion(1),
+	return parquet.NewGenericWriter[any](w, schema, parquet.Compression(fastSnappy{&parquet.Snappy}), parquet.DataPageVersion(1),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), parquet.PageBufferSize(64<<10))
 }
+
+// fastSnappy is Snappy at its usual level. The library's own takes nearly three times as long.
+type fastSnappy struct{ compress.Codec }
+
+func (fastSnappy) Encode(dst, src []byte) ([]byte, error) { return s2.EncodeSnappy(dst, src), nil }

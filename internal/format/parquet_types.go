@@ -51,10 +51,10 @@ var errOutOfRange = errors.New("it is out of range")
 type ParquetColumn struct {
 	// Node is the column's type in a schema.
 	Node parquet.Node
-	// encode takes a value that is not NULL, once it has been converted from one type to the other.
-	from, to change.Type
-	encode   parquetEncode
-	decode   func(parquet.Value) change.Value
+	// encode takes a value of the type from that is not NULL.
+	from   change.Type
+	encode parquetEncode
+	decode func(parquet.Value) change.Value
 }
 
 type parquetEncode func(change.Value) (parquet.Value, error)
@@ -64,21 +64,18 @@ func (f Parquet) Column(from change.Type) ParquetColumn {
 	if f.UnsizedAsText && isUnsized(from) {
 		from.Kind = change.KindText
 	}
-	c := ParquetColumn{from: from, to: storedType(from)}
-	c.Node, c.encode = parquetTypeOf(c.to)
+	c := ParquetColumn{from: from}
+	c.Node, c.encode = parquetTypeOf(from, storedType(from))
 	c.decode = ParquetDecoder(c.Node.Type())
 	return c
 }
 
 // Encode never rounds: it fails, and says what to do.
-func (c ParquetColumn) Encode(v change.Value) (value parquet.Value, err error) {
+func (c *ParquetColumn) Encode(v change.Value) (parquet.Value, error) {
 	if v.IsNull() {
 		return parquet.NullValue(), nil
 	}
-	converted, err := change.Convert(v, c.from, c.to)
-	if err == nil {
-		value, err = c.encode(converted)
-	}
+	value, err := c.encode(v)
 	if err == nil {
 		return value, nil
 	}
@@ -90,7 +87,7 @@ func (c ParquetColumn) Encode(v change.Value) (value parquet.Value, err error) {
 }
 
 // Decode reverses Encode.
-func (c ParquetColumn) Decode(v parquet.Value) change.Value {
+func (c *ParquetColumn) Decode(v parquet.Value) change.Value {
 	if v.IsNull() {
 		return change.Value{}
 	}
@@ -126,24 +123,37 @@ func storedType(from change.Type) change.Type {
 // The digits after the point of a time's seconds.
 const microseconds, nanoseconds = 6, 9
 
-func parquetTypeOf(t change.Type) (parquet.Node, parquetEncode) {
-	switch t.Kind {
+func parquetTypeOf(from, to change.Type) (parquet.Node, parquetEncode) {
+	converted := func(encode parquetEncode) parquetEncode {
+		return func(v change.Value) (parquet.Value, error) {
+			v, err := change.Convert(v, from, to)
+			if err != nil {
+				return parquet.Value{}, err
+			}
+			return encode(v)
+		}
+	}
+	switch to.Kind {
 	case change.KindBool:
-		return parquet.Leaf(parquet.BooleanType), encodeBool
+		return parquet.Leaf(parquet.BooleanType), converted(encodeBool)
 	case change.KindInteger:
-		return parquet.Int(64), encodeInteger
+		return parquet.Int(64), converted(encodeInteger)
 	case change.KindFloat:
-		return parquet.Leaf(parquet.DoubleType), encodeFloat
+		return parquet.Leaf(parquet.DoubleType), converted(encodeFloat)
 	case change.KindBinary:
-		return withShortBounds(parquet.Leaf(parquet.ByteArrayType)), encodeBytes
+		return withShortBounds(parquet.Leaf(parquet.ByteArrayType)), converted(encodeBytes)
 	case change.KindDate:
-		return parquet.Date(), encodeDate
+		return parquet.Date(), func(v change.Value) (parquet.Value, error) {
+			t, err := change.ToTime(v, from, to)
+			return parquet.Int32Value(int32(t.Unix() / secondsPerDay)), err
+		}
 	case change.KindTime, change.KindTimestamp, change.KindInstant:
-		return parquetTemporal(t)
+		return parquetTemporal(from, to)
 	case change.KindDecimal:
-		return parquetDecimal(t.Size, t.Scale)
+		node, encode := parquetDecimal(to.Size, to.Scale)
+		return node, converted(encode)
 	default:
-		return withShortBounds(parquet.String()), encodeBytes
+		return withShortBounds(parquet.String()), converted(encodeBytes)
 	}
 }
 
@@ -156,27 +166,22 @@ func encodeBytes(v change.Value) (parquet.Value, error) {
 	return parquet.ByteArrayValue([]byte(v.Text())), nil
 }
 
-func encodeDate(v change.Value) (parquet.Value, error) {
-	t, err := time.Parse(change.DateLayout, v.Text())
-	return parquet.Int32Value(int32(t.Unix() / secondsPerDay)), err
-}
-
-func parquetTemporal(t change.Type) (parquet.Node, parquetEncode) {
+func parquetTemporal(from, to change.Type) (parquet.Node, parquetEncode) {
 	unit, count, at := parquet.Microsecond, time.Time.UnixMicro, time.UnixMicro
-	if t.Scale == nanoseconds {
+	if to.Scale == nanoseconds {
 		unit, count = parquet.Nanosecond, time.Time.UnixNano
 		at = func(n int64) time.Time { return time.Unix(0, n) }
 	}
-	node, day := parquet.TimestampAdjusted(unit, t.Kind == change.KindInstant), ""
-	if t.Kind == change.KindTime {
-		node, day = parquet.TimeAdjusted(unit, false), "1970-01-01 "
+	node := parquet.TimestampAdjusted(unit, to.Kind == change.KindInstant)
+	if to.Kind == change.KindTime {
+		node = parquet.TimeAdjusted(unit, false)
 	}
 	return node, func(v change.Value) (parquet.Value, error) {
-		parsed, _, ok := change.ParseTimestamp(day + v.Text())
-		if !ok || !at(count(parsed)).Equal(parsed) {
-			return parquet.Value{}, errOutOfRange
+		t, err := change.ToTime(v, from, to)
+		if err == nil && !at(count(t)).Equal(t) {
+			err = errOutOfRange
 		}
-		return parquet.Int64Value(count(parsed)), nil
+		return parquet.Int64Value(count(t)), err
 	}
 }
 
