@@ -66,9 +66,7 @@ func (c *conn) Rollback() {
 }
 
 func (c *conn) Close() {
-	if c.slots.decoder != nil {
-		c.slots.decoder.Close()
-	}
+	c.slots.close()
 	ctx, cancel := context.WithTimeout(context.Background(), engine.CleanupTime)
 	defer cancel()
 	_ = c.pg.Close(ctx)

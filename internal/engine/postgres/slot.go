@@ -39,6 +39,14 @@ type slotReader struct {
 	advancedAt time.Time
 	// foundAt is when a drain last found rows. restUntil spaces out those that find none.
 	foundAt, restUntil time.Time
+	restarts           restartMarker
+}
+
+func (r *slotReader) close() {
+	r.restarts.stop()
+	if r.decoder != nil {
+		r.decoder.Close()
+	}
 }
 
 // slot is the replication slot, as the holder of the cut's lock finds it.
@@ -211,8 +219,9 @@ func (s *slot) release(ctx context.Context) error {
 	if _, err := s.decoder.Exec(ctx, advanceSlot); err != nil {
 		return err
 	}
-	// One pass moves the restart point only to the first place where it could be.
-	_, err = s.decoder.Exec(ctx, advanceSlot+fmt.Sprintf(" AND restart_lsn > $1 AND position - restart_lsn > %d", largeBacklog), s.restart.value())
+	// One pass moves the restart point only to the first place where it could be, which may be where it
+	// is. A second costs an eighth of what the next drain would spend on decoding the backlog again.
+	_, err = s.decoder.Exec(ctx, advanceSlot+fmt.Sprintf(" AND position - restart_lsn > %d", largeBacklog))
 	return err
 }
 
@@ -280,6 +289,7 @@ func (s *slot) drainInto(ctx context.Context, reader *conn) error {
 	if err != nil {
 		return err
 	}
+	s.restarts.count(ctx, reader.postgres, s.position-s.restart)
 	if err := s.drain(ctx, lsn(end.Int()), reader); err != nil {
 		return err
 	}
