@@ -46,7 +46,9 @@ func PaceCollector() (ballast [32][]byte) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return ballast
 	}
-	debug.SetGCPercent(50)
+	// Collecting while the ballast grows would only delay the start.
+	debug.SetGCPercent(-1)
+	defer debug.SetGCPercent(50)
 	// In one piece, all of it would be cleared, and so touched, if it began in memory that had been used.
 	for i := range ballast {
 		ballast[i] = make([]byte, 1<<20)

@@ -23,7 +23,8 @@ type Logged struct {
 
 // Changed selects, in order, the keys in scope of the records that the log rows
 // reach. Each row holds a rank, which keys that the source takes as equal
-// share, then the key, then with causes a flag for each of logs.
+// share, then the key, then with causes a flag for each of logs. The rank is 0
+// where no two keys can share one, as it would cost a fifth of the time.
 //
 // Every log row counts, old links and new, and filters are ignored: reading the
 // entity for these keys is what tells upserts from deletes.
@@ -43,14 +44,18 @@ func (b Builder) Changed(logs []Logged, scope Scope, causes bool) Statement {
 		company = b.inCompany(args, key[at])
 	}
 	where := engine.All(company, scope.on(args, key))
-	sql := fmt.Sprintf(`SELECT dense_rank() OVER (ORDER BY %s), %s
+	rank := "0"
+	if !b.HasExactKey() {
+		rank = "dense_rank() OVER (ORDER BY " + engine.List(key) + ")"
+	}
+	sql := fmt.Sprintf(`SELECT %s, %s
 FROM (
 %s
 ) reached
 WHERE %s
 GROUP BY %s
-ORDER BY %[1]s`,
-		engine.List(key), engine.List(list), strings.Join(branches, "\nUNION ALL\n"), where, engine.List(groups))
+ORDER BY %s`,
+		rank, engine.List(list), strings.Join(branches, "\nUNION ALL\n"), where, engine.List(groups), engine.List(key))
 	return Statement{SQL: sql, Args: args.Values}
 }
 

@@ -13,6 +13,8 @@ const (
 	// A continuous job polls often just after a change, and less as the quiet goes on.
 	busyPoll  = 5 * time.Millisecond
 	quietPoll = 50 * time.Millisecond
+	// closestRuns is the least time between the starts of two runs. A run that takes longer is followed at once.
+	closestRuns = 10 * time.Millisecond
 	// fullRunEvery is how often it runs even so, for what no log shows: altered
 	// tables and triggers, and entities that are compared in full.
 	fullRunEvery = 15 * time.Second
@@ -35,7 +37,8 @@ func (f *follower) follow(ctx context.Context) error {
 	// due is the time of the next run that looks at everything.
 	var due time.Time
 	for {
-		run := f.nextRun(ctx, time.Now().Before(due))
+		started := time.Now()
+		run := f.nextRun(ctx, started.Before(due))
 		ended := f.runAndPrune(ctx, run)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -60,7 +63,7 @@ func (f *follower) follow(ctx context.Context) error {
 			waits.Reset()
 			due = time.Now().Add(fullRunEvery)
 		}
-		f.await(ctx, due)
+		f.await(ctx, started.Add(closestRuns), due)
 	}
 }
 
@@ -109,10 +112,11 @@ func (f *follower) logNew(ended outcome) {
 	f.failing = messages
 }
 
-// await returns when a tracked table may have changed, or at the deadline.
-func (w *worker) await(ctx context.Context, deadline time.Time) {
-	for start := time.Now(); time.Now().Before(deadline); {
-		if engine.Sleep(ctx, min(busyPoll+time.Since(start)/20, quietPoll)) != nil {
+// await returns when a tracked table may have changed, but not before the earliest time, or at the deadline.
+func (w *worker) await(ctx context.Context, earliest, deadline time.Time) {
+	start := time.Now()
+	for pause := time.Until(earliest); time.Now().Before(deadline); pause = min(busyPoll+time.Since(start)/20, quietPoll) {
+		if engine.Sleep(ctx, pause) != nil {
 			return
 		}
 		changed, err := w.session.MayHaveChanges(ctx)

@@ -54,16 +54,31 @@ func (postgres) Bytewise(expression string, column change.Column) string {
 	return fmt.Sprintf(`(format('%%s', %s) COLLATE "C")`, expression)
 }
 
-// Differs compares stored bytes, which works for types that have no equality.
+// Differs uses a type's own equality where that is exact, since forming rows costs an update a third of its time.
 func (p postgres) Differs(left, right []string, columns []change.Column) string {
-	left, right = slices.Clone(left), slices.Clone(right)
+	var tests, inexactLeft, inexactRight []string
 	for i, column := range columns {
+		a, b := left[i], right[i]
 		// A log holds a domain's values in its base type, and the two do not compare.
 		if column.Declared != "" {
-			left[i], right[i] = p.Cast(left[i], column), p.Cast(right[i], column)
+			a, b = p.Cast(a, column), p.Cast(b, column)
+		}
+		if hasExactEquality(column) {
+			tests = append(tests, a+" IS DISTINCT FROM "+b)
+		} else {
+			inexactLeft = append(inexactLeft, a)
+			inexactRight = append(inexactRight, b)
 		}
 	}
-	return fmt.Sprintf("record_image_ne(ROW(%s), ROW(%s))", engine.List(left), engine.List(right))
+	if inexactLeft != nil {
+		tests = append(tests, imagesDiffer(engine.List(inexactLeft), engine.List(inexactRight)))
+	}
+	return engine.Any(tests...)
+}
+
+// imagesDiffer compares the stored bytes of two lists of values, which works for types that have no equality.
+func imagesDiffer(left, right string) string {
+	return fmt.Sprintf("record_image_ne(ROW(%s), ROW(%s))", left, right)
 }
 
 // Same can be a hash join, which IS NOT DISTINCT FROM cannot.

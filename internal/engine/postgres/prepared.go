@@ -14,7 +14,7 @@ import (
 // makes three after every commit. A connection that goes on making one keeps its plan.
 
 // prepareAfter is how often a query is planned for its own arguments first.
-const prepareAfter = 8
+const prepareAfter = 3
 
 // plannedOnce is Query for a constant statement, whose columns' types no DDL can change.
 func (c *conn) plannedOnce(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {

@@ -49,7 +49,7 @@ func (t trigger) function() (statement, digest string) {
 	return statement, bodyDigest(body)
 }
 
-// dependsOnSettings optional most tables the cost of [textSettings], which is paid for each row.
+// dependsOnSettings spares most tables the cost of [textSettings], which is paid for each row.
 func (t trigger) dependsOnSettings() bool {
 	return t.layout.packed || slices.ContainsFunc(t.log.Valued(), func(c engine.LogColumn) bool {
 		column, _ := t.table.Column(c.Name)
@@ -186,7 +186,7 @@ func (t trigger) word(word engine.Word) engine.Assignment {
 			// The column's collation can change without its type.
 			changed += ` COLLATE "C"`
 		} else if !hasExactEquality(column) {
-			changed = t.Differs([]string{before}, []string{after}, nil)
+			changed = imagesDiffer(before, after)
 		}
 		return fmt.Sprintf("CASE WHEN %s THEN %d::bigint ELSE 0 END", changed, c.Bit())
 	})

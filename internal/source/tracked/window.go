@@ -115,8 +115,20 @@ func (w *window) KeysUntil(ctx context.Context, until change.Version, after chan
 	if err != nil || w.Empty() {
 		return err
 	}
-	return w.snapshot.query(ctx, w.b.Changed(w.logs(to), w.b.Range(after, nil), false), func(row change.Row) error {
+	return w.ranked(ctx, w.b.Changed(w.logs(to), w.b.Range(after, nil), false), func(row change.Row) error {
 		return visit(row[0].Int(), row[1:])
+	})
+}
+
+// ranked runs a statement of [query.Builder.Changed], and numbers the keys that it leaves without a rank.
+func (w *window) ranked(ctx context.Context, changed query.Statement, visit func(change.Row) error) error {
+	var count int64
+	return w.snapshot.query(ctx, changed, func(row change.Row) error {
+		count++
+		if row[0].Int() == 0 {
+			row[0] = change.Int(count)
+		}
+		return visit(row)
 	})
 }
 
@@ -147,7 +159,7 @@ func (w *window) pages(ctx context.Context, explain bool, visit func(keys []chan
 	// A connection runs one query at a time, so the keys wait in a spool.
 	var spooled spool.Rows
 	defer spooled.Close()
-	if err := s.query(ctx, w.b.Changed(logs, scope, explain), spooled.Add); err != nil {
+	if err := w.ranked(ctx, w.b.Changed(logs, scope, explain), spooled.Add); err != nil {
 		return err
 	}
 	width := len(w.b.Entity.Root.Key)
