@@ -21,7 +21,7 @@ const partialBranch = `  ELSIF TG_OP <> 'TRUNCATE' AND NOT %s THEN
     END;
 `
 
-// partial writes the branch for when a spare column no longer fits. It logs the
+// partial writes the branch for when an optional column no longer fits. It logs the
 // write with NULL for that column, and an alarm that says so.
 func (t trigger) partial() string {
 	_, optional := splitOptional(t.log.Valued())
@@ -54,7 +54,7 @@ func (t trigger) partial() string {
 	return fmt.Sprintf(partialBranch, t.guard(optional), &variables, &reads, t.alarm(engine.LogPartial), t.insert(fields))
 }
 
-// keep assigns a spare column's value to its variable.
+// keep assigns an optional column's value to its variable.
 func (t trigger) keep(s side, c engine.LogColumn) string {
 	if t.layout.packed {
 		return fmt.Sprintf("kept_%s[%d] := %s", s.array, c.Slot+1, t.text(s, c))

@@ -71,77 +71,6 @@ func (t trigger) switching(previous engine.Log, statements ...string) []string {
 	return slices.Concat([]string{lock, handOver(false)}, t.addFields(previous), statements, []string{handOver(true)})
 }
 
-const selectSlotNeeds = `SELECT current_setting('wal_level'),
-  EXISTS (SELECT FROM pg_publication WHERE pubname = '` + publication + `'),
-  EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = ` + slotName + `),
-  (SELECT count(*) FROM pg_replication_slots) < current_setting('max_replication_slots')::int`
-
-// PrepareSlot implements [engine.SlotKeeper]. A slot can decode only with a publication that is older.
-func (postgres) PrepareSlot(ctx context.Context, conn engine.Conn, logs []engine.Log) ([]string, error) {
-	if !slices.ContainsFunc(logs, isPublished) {
-		return nil, nil
-	}
-	row, err := engine.First(ctx, conn, selectSlotNeeds)
-	if err != nil {
-		return nil, err
-	}
-	level, hasPublication, hasSlot, hasRoom := row[0].Text(), row[1].Int() == 1, row[2].Int() == 1, row[3].Int() == 1
-	if level != "logical" {
-		return nil, change.Invalidf("`capture: log` needs wal_level = logical, and the server has %s; "+
-			"set that and restart the server, or use `capture: triggers`", level)
-	}
-	if !hasSlot && !hasRoom {
-		return nil, change.Invalidf("`capture: log` needs a replication slot, and the server has none free; " +
-			"drop one that is unused, raise max_replication_slots and restart the server, or use `capture: triggers`")
-	}
-	var statements []string
-	if !hasPublication {
-		statements = append(statements, "CREATE PUBLICATION "+publication)
-	}
-	// A cut replaces a slot that was in use, as that is a gap.
-	if used, err := usesSlot(ctx, conn); used || err != nil {
-		return statements, err
-	}
-	if hasSlot {
-		statements = append(statements, dropSlot)
-	}
-	return append(statements, createSlot), nil
-}
-
-const selectSlotAdvice = `SELECT format('role %I may not use a replication slot; fix: ALTER ROLE %1$I REPLICATION', rolname)
-FROM pg_roles r
-WHERE rolname = current_user AND NOT rolsuper AND NOT rolreplication
-  AND NOT EXISTS (SELECT FROM pg_roles WHERE rolname = 'rds_replication' AND pg_has_role(r.oid, oid, 'USAGE'))
-UNION ALL
-SELECT 'max_slot_wal_keep_size is not set, so the replication slot can fill the disk while tidemark is not running; '
-  'set it to what the disk can spare'
-WHERE current_setting('max_slot_wal_keep_size') = '-1'
-UNION ALL
-SELECT format('table "%s" has REPLICA IDENTITY FULL under capture: log, so publication %I sends its whole old rows too', tablename, pubname)
-FROM pg_publication_tables
-WHERE pubname <> '` + publication + `' AND (schemaname, tablename) IN (SELECT * FROM unnest($1::name[], $2::name[]))`
-
-// AdviseSlot implements [engine.SlotKeeper].
-func (postgres) AdviseSlot(ctx context.Context, conn engine.Conn, logs []engine.Log) (warnings []string, err error) {
-	var published []change.TableName
-	for _, log := range logs {
-		if isPublished(log) {
-			published = append(published, log.Table)
-		} else if log.FromWAL {
-			reason, err := obstacle(ctx, conn, log, stampOf(log).layout)
-			if err != nil {
-				return nil, err
-			}
-			warnings = append(warnings, fmt.Sprintf("table %q keeps its triggers under `capture: log`: %s", log.Table.Name, reason))
-		}
-	}
-	if published == nil {
-		return warnings, nil
-	}
-	rows, err := engine.Rows(ctx, conn, selectSlotAdvice, nameArrays(published)...)
-	return append(warnings, change.Map(rows, func(row change.Row) string { return row[0].Text() })...), err
-}
-
 // slotGrants returns what a role needs to fill the published logs, apart from REPLICATION.
 func (p postgres) slotGrants(role string, logs []engine.Log) []string {
 	published := slices.DeleteFunc(slices.Clone(logs), func(log engine.Log) bool { return !isPublished(log) })
@@ -152,22 +81,4 @@ func (p postgres) slotGrants(role string, logs []engine.Log) []string {
 		"GRANT UPDATE, DELETE ON tidemark.slot, tidemark.published TO " + p.Quote(role),
 		fmt.Sprintf("GRANT INSERT ON tidemark.alarms, %s TO %s", engine.List(change.Map(published, logName)), p.Quote(role)),
 	}
-}
-
-const selectHeld = `SELECT slot_name, coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint,
-  pg_size_bytes(current_setting('max_slot_wal_keep_size')), pg_size_bytes(current_setting('max_wal_size'))
-FROM pg_replication_slots WHERE slot_name = ` + slotName
-
-// Slot implements [engine.SlotKeeper].
-func (postgres) Slot(ctx context.Context, conn engine.Conn) (*engine.Slot, error) {
-	row, err := engine.First(ctx, conn, selectHeld)
-	if row == nil {
-		return nil, err
-	}
-	slot := &engine.Slot{Name: row[0].Text(), Held: row[1].Int(), Safe: 2 * row[3].Int()}
-	if limit := row[2].Int(); limit >= 0 {
-		slot.Limit = &limit
-		slot.Safe = limit / 2
-	}
-	return slot, nil
 }

@@ -143,61 +143,6 @@ func (p postgres) lockSlot(ctx context.Context, reader, writer *conn) (*slot, er
 	}
 }
 
-// awaitVisible waits until all that a new slot leaves out can be seen, and so falls
-// into the gap. A commit cannot while it waits for a synchronous standby.
-const awaitVisible = `DO $$
-DECLARE
-  own xid8 := pg_current_xact_id();
-  deadline timestamptz := clock_timestamp() + interval '10s';
-BEGIN
-  WHILE pg_snapshot_xmin(pg_current_snapshot()) < own LOOP
-    IF clock_timestamp() > deadline THEN
-      RAISE serialization_failure USING MESSAGE = 'a transaction has been open for 10s';
-    END IF;
-    PERFORM pg_sleep(0.01);
-  END LOOP;
-END $$`
-
-// replace records a gap in each log that the slot was to fill, and starts a new one.
-func (s *slot) replace(ctx context.Context) error {
-	if s.isWanted {
-		if err := s.onDecoder(ctx, dropSlot, createSlot, awaitVisible); err != nil {
-			return fmt.Errorf("replace the lost replication slot, which waits for open transactions to end: %w", err)
-		}
-	}
-	_, err := s.writer.Exec(ctx, fmt.Sprintf("INSERT INTO tidemark.alarms (log, op) SELECT log, %d FROM tidemark.published", engine.LogSlotLost))
-	if err != nil {
-		return err
-	}
-	if !s.isWanted {
-		return s.forget(ctx)
-	}
-	_, err = s.writer.Exec(ctx, "UPDATE tidemark.slot SET position = confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = "+slotName)
-	return err
-}
-
-// retire drains what the tables had before they went back to triggers.
-func (s *slot) retire(ctx context.Context) error {
-	if err := s.drain(ctx, s.end, nil); err != nil {
-		return err
-	}
-	return s.forget(ctx)
-}
-
-// forget leaves the slot to be dropped once that is committed.
-func (s *slot) forget(ctx context.Context) error {
-	s.isWanted, s.mustAdvance = false, true
-	return s.writer.script(ctx, "DELETE FROM tidemark.slot; DELETE FROM tidemark.published")
-}
-
-// dropUnused leaves the publication to its owner. Without a slot it costs nothing.
-const dropUnused = dropSlot + `;
-DO $$ BEGIN
-  IF EXISTS (SELECT FROM pg_publication WHERE pubname = '` + publication + `' AND pg_has_role(pubowner, 'USAGE')) THEN
-    DROP PUBLICATION ` + publication + `;
-  END IF;
-END $$`
-
 const advanceSlot = `SELECT pg_replication_slot_advance(slot_name, position)
 FROM tidemark.slot, pg_replication_slots
 WHERE slot_name = ` + slotName + ` AND confirmed_flush_lsn <= position`
@@ -223,30 +168,6 @@ func (s *slot) release(ctx context.Context) error {
 	// is. A second costs an eighth of what the next drain would spend on decoding the backlog again.
 	_, err = s.decoder.Exec(ctx, advanceSlot+fmt.Sprintf(" AND position - restart_lsn > %d", largeBacklog))
 	return err
-}
-
-// dropIfUnused commits. c holds the cut's lock.
-func dropIfUnused(ctx context.Context, c *conn) error {
-	if used, err := usesSlot(ctx, c); used || err != nil {
-		return err
-	}
-	if err := c.script(ctx, dropUnused); err != nil {
-		return err
-	}
-	return c.Commit(ctx)
-}
-
-// ReleaseSlot implements [engine.SlotKeeper].
-func (p postgres) ReleaseSlot(ctx context.Context, c engine.Conn) error {
-	row, err := engine.First(ctx, c, selectSlotNeeds)
-	if err != nil || row[1].Int() == 0 && row[2].Int() == 0 {
-		return err
-	}
-	defer c.Rollback()
-	if _, err := p.lockSlot(ctx, c.(*conn), c.(*conn)); err != nil {
-		return err
-	}
-	return dropIfUnused(ctx, c.(*conn))
 }
 
 func (s *slot) onDecoder(ctx context.Context, statements ...string) error {
@@ -295,43 +216,4 @@ func (s *slot) drainInto(ctx context.Context, reader *conn) error {
 	}
 	// Giving locks back must not undo the rows.
 	return reader.script(ctx, "SAVEPOINT few_locks")
-}
-
-// Peek implements [engine.Peeker]. Only a cut can tell what a snapshot's logs lack.
-func (p postgres) Peek(ctx context.Context, c engine.Conn, logs []engine.Log, last engine.Cut) (bool, error) {
-	reader := c.(*conn)
-	used, err := usesSlot(ctx, reader)
-	// Just after changes there are likely to be more, and a cut would drain again.
-	if used && (reader.pg.TxStatus() != 'I' || time.Since(reader.slots.foundAt) < 100*time.Millisecond) {
-		return true, nil
-	}
-	if used {
-		err = p.poll(ctx, reader)
-	}
-	if err != nil {
-		return false, err
-	}
-	found, err := p.Probe(ctx, reader, logs, last)
-	return len(found) > 0, err
-}
-
-// poll drains the slot. A commit in any database of the server may cause that, so
-// while it finds nothing, it takes no more than a tenth of the time.
-func (p postgres) poll(ctx context.Context, c *conn) error {
-	if err := engine.Sleep(ctx, time.Until(c.slots.restUntil)); err != nil {
-		return err
-	}
-	start := time.Now()
-	defer c.Rollback()
-	s, err := p.lockSlot(ctx, c, c)
-	if s == nil {
-		return err
-	}
-	if err := s.drain(ctx, s.end, nil); err != nil {
-		return err
-	}
-	if s.foundAt.Before(start) {
-		s.restUntil = time.Now().Add(min(9*time.Since(start), time.Second))
-	}
-	return cutting{writer: c, slot: s}.Commit(ctx)
 }
