@@ -83,7 +83,7 @@ func (c *conn) script(ctx context.Context, sql string) error {
 
 func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (changed int64, err error) {
 	err = c.underSettings(ctx, func() error {
-		tag, err := c.execute(ctx, sql, args).Close()
+		tag, err := c.pg.ExecParams(ctx, sql, change.Map(args, encodeArgument), nil, nil, nil).Close()
 		changed = tag.RowsAffected()
 		return c.fail(ctx, sql, err)
 	})
@@ -101,7 +101,7 @@ func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit
 }
 
 func (c *conn) query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
-	result := c.execute(ctx, sql, args)
+	result := c.pg.ExecParams(ctx, sql, change.Map(args, encodeArgument), nil, nil, nil)
 	var visitErr error
 	var arena engine.Arena
 	for visitErr == nil && result.NextRow() {

@@ -28,14 +28,31 @@ func (c *conn) plannedOnce(ctx context.Context, sql string, args []change.Value,
 		if c.prepared[sql] == "" {
 			return c.query(ctx, sql, args, visit)
 		}
-		if err := c.script(ctx, "SET LOCAL plan_cache_mode = force_generic_plan"); err != nil {
-			return err
-		}
-		if err := c.query(ctx, sql, args, visit); err != nil {
-			return err
-		}
-		return c.script(ctx, "SET LOCAL plan_cache_mode = auto")
+		return c.queryPrepared(ctx, sql, args, visit)
 	})
+}
+
+// queryPrepared has the server use the one plan, which it would otherwise take for too costly.
+func (c *conn) queryPrepared(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
+	var batch pgconn.Batch
+	batch.ExecParams("SET LOCAL plan_cache_mode = force_generic_plan", nil, nil, nil, nil)
+	batch.ExecPrepared(c.prepared[sql], change.Map(args, encodeArgument), nil, nil)
+	batch.ExecParams("SET LOCAL plan_cache_mode = auto", nil, nil, nil, nil)
+	results, err := c.pg.ExecBatch(ctx, &batch).ReadAll()
+	if err != nil {
+		return c.locateText(ctx, sql, args, c.fail(ctx, sql, err))
+	}
+	var arena engine.Arena
+	for _, texts := range results[1].Rows {
+		row, err := decodeRow(&arena, results[1].FieldDescriptions, texts)
+		if err == nil {
+			err = visit(row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prepare names a statement, unless a pooler is in between: it makes up the process id that it gives a client.
@@ -50,12 +67,4 @@ func (c *conn) prepare(ctx context.Context, sql string) error {
 	}
 	c.prepared[sql] = name
 	return nil
-}
-
-func (c *conn) execute(ctx context.Context, sql string, args []change.Value) *pgconn.ResultReader {
-	encoded := change.Map(args, encodeArgument)
-	if name := c.prepared[sql]; name != "" {
-		return c.pg.ExecPrepared(ctx, name, encoded, nil, nil)
-	}
-	return c.pg.ExecParams(ctx, sql, encoded, nil, nil, nil)
 }
