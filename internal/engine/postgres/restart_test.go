@@ -39,7 +39,7 @@ func TestDrainingMovesTheRestartPointSoonerThanTheServerWould(t *testing.T) {
 	f.Sync("stock incremental +0 ~1 -0 =0", "calm incremental +0 ~0 -0 =0")
 }
 
-func TestMarkingARestartPointDelaysNoCutAndLeavesNoSlot(t *testing.T) {
+func TestMarkingARestartPointBehindAnOpenTransactionLeavesNoSlot(t *testing.T) {
 	t.Parallel()
 	f, _ := ownServer(t)
 	enginetest.Stock(f)
