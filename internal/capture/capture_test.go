@@ -3,6 +3,7 @@ package capture_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -109,6 +110,47 @@ func TestOnlyAChangeToATrackedTableMakesAVersion(t *testing.T) {
 	if version := cut(t, admin); version != first+1 {
 		t.Errorf("after two writes: got version %d, want %d", version, first+1)
 	}
+}
+
+func TestASteadyStreamCostsOneIdleSnapshotWhenItEnds(t *testing.T) {
+	shop := sourcetest.NewShop(t)
+	admin := shop.Track("a", "tables: [orders]")
+	var answers []string
+	ask := func() {
+		changed, err := admin.MayHaveChanges(t.Context())
+		sourcetest.Must(t, err)
+		answers = append(answers, fmt.Sprint(changed))
+	}
+	write := func(times int) (last change.Version) {
+		for range times {
+			shop.Exec("UPDATE orders SET note = coalesce(note, '') || 'a'")
+			ask()
+			last = cut(t, admin)
+		}
+		sourcetest.Want(t, slices.Compact(answers), "true")
+		answers = nil
+		return last
+	}
+	cut(t, admin)
+	write(1)
+	ask()
+	sourcetest.Want(t, answers, "false")
+
+	answers = nil
+	last := write(5)
+	ask()
+	if version := cut(t, admin); version != last {
+		t.Errorf("the idle snapshot made version %d", version)
+	}
+	ask()
+	sourcetest.Want(t, answers, "true", "false")
+
+	// A job that fails before its snapshot must not be woken again and again.
+	answers = nil
+	write(5)
+	ask()
+	ask()
+	sourcetest.Want(t, answers, "true", "false")
 }
 
 func TestALogThatGainsAColumnLeavesItsReadersNoGap(t *testing.T) {

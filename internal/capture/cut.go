@@ -174,7 +174,6 @@ func (s *State) raise(f Floor) {
 }
 
 func (t *Tracker) store(ctx context.Context, cutting engine.Cutting, r *registry, found news) (err error) {
-	writer := cutting.Writer()
 	cut := engine.Cut{Version: r.latest.Version + 1, Token: rand.Text(), Fresh: true}
 	marked := slices.DeleteFunc(slices.Clone(found.altered), func(table *Table) bool { return table.LogGone })
 	if cut.Mark, err = cutting.Mark(ctx, cut.Version, logsOf(marked)); err != nil {
@@ -182,20 +181,16 @@ func (t *Tracker) store(ctx context.Context, cutting engine.Cutting, r *registry
 	}
 	r.latest = cut
 	r.cuts[cut.Version] = cut
+	var steps []engine.Step
 	if r.source == "" {
 		r.source = rand.Text()
-		if _, err := writer.Exec(ctx, t.sql("UPDATE {meta} SET source = ?"), change.Text(r.source)); err != nil {
-			return err
-		}
+		steps = append(steps, t.step("UPDATE {meta} SET source = ?", change.Text(r.source)))
 	}
 	for _, table := range found.altered {
-		_, err := writer.Exec(ctx, t.sql("UPDATE {tables} SET state = ?, changed = ? WHERE id = ?"),
-			change.Text(encode(table.State)), version(table.Changed), change.Int(int64(table.ID)))
-		if err != nil {
-			return err
-		}
+		steps = append(steps, t.step("UPDATE {tables} SET state = ?, changed = ? WHERE id = ?",
+			change.Text(encode(table.State)), version(table.Changed), change.Int(int64(table.ID))))
 	}
-	_, err = writer.Exec(ctx, t.sql("INSERT INTO {cuts} (version, token, mark, cut_at) VALUES (?, ?, ?, ?)"),
-		version(cut.Version), change.Text(cut.Token), change.Text(cut.Mark), change.Int(time.Now().UnixMilli()))
-	return err
+	steps = append(steps, t.step("INSERT INTO {cuts} (version, token, mark, cut_at) VALUES (?, ?, ?, ?)",
+		version(cut.Version), change.Text(cut.Token), change.Text(cut.Mark), change.Int(time.Now().UnixMilli())))
+	return engine.Pipeline(ctx, cutting.Writer(), steps...)
 }

@@ -28,20 +28,16 @@ func (t *Tracker) Note(ctx context.Context, positions []source.Position) error {
 	if err != nil {
 		return err
 	}
-	return engine.InTransaction(ctx, conn, func() error {
-		for _, p := range moved {
-			if _, err := conn.Exec(ctx, t.sql("DELETE FROM {readers} WHERE id = ?"), change.Text(positionID(p))); err != nil {
-				return err
-			}
-			_, err := conn.Exec(ctx, t.sql(`
-INSERT INTO {readers} (id, owner, name, entity, company, version, noted_at)
-VALUES (?, ?, ?, ?, ?, ?, ?)`),
-				change.Text(positionID(p)), change.Text(p.Owner), change.Text(p.Name), change.Text(p.Entity), change.Text(p.Company),
-				version(p.Version), change.Int(time.Now().UnixMilli()))
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	var steps []engine.Step
+	for _, p := range moved {
+		id := change.Text(positionID(p))
+		steps = append(steps,
+			t.step("DELETE FROM {readers} WHERE id = ?", id),
+			t.step(insertReader, id, change.Text(p.Owner), change.Text(p.Name), change.Text(p.Entity), change.Text(p.Company),
+				version(p.Version), change.Int(time.Now().UnixMilli())))
+	}
+	return engine.InTransaction(ctx, conn, func() error { return engine.Pipeline(ctx, conn, steps...) })
 }
+
+const insertReader = `INSERT INTO {readers} (id, owner, name, entity, company, version, noted_at)
+VALUES (?, ?, ?, ?, ?, ?, ?)`

@@ -96,33 +96,31 @@ func (t *Tracker) load(ctx context.Context, conn engine.Conn) (*registry, error)
 	if t.follows() {
 		return t.follow(ctx, conn)
 	}
-	// The format is read alone, as a later one may have other columns.
-	found, err := engine.Scalar(ctx, conn, t.sql("SELECT format FROM {meta}"))
-	if err != nil {
-		return nil, err
-	}
-	if err := change.CheckFormat("the source's tracking", found.Int(), format); err != nil {
-		return nil, err
-	}
 	r := &registry{cuts: map[change.Version]engine.Cut{}}
-	for _, step := range []struct {
-		query string
-		add   func(change.Row) error
-	}{
-		{"SELECT source, pruned FROM {meta}", r.setMeta},
-		{"SELECT definition, state, changed, pruned FROM {tables} ORDER BY id", r.addTable},
-		{"SELECT owner, name, entity, company, version, noted_at FROM {readers} ORDER BY owner, name, entity, company", r.addReader},
-		// Written with IN, this makes MariaDB read every cut.
-		{`SELECT c.version, c.token, c.mark
-FROM (SELECT max(version) AS version FROM {cuts} UNION SELECT version FROM {readers}) wanted
-JOIN {cuts} c ON c.version = wanted.version
-ORDER BY c.version`, r.addCut},
-	} {
-		if err := conn.Query(ctx, t.sql(step.query), nil, step.add); err != nil {
-			return nil, fmt.Errorf("read the source's tracking: %w", err)
-		}
+	err := engine.Pipeline(ctx, conn,
+		// The format is read alone, as a later one may have other columns.
+		engine.Step{SQL: t.sql("SELECT format FROM {meta}"), Visit: checkFormat},
+		engine.Step{SQL: t.sql("SELECT source, pruned FROM {meta}"), Visit: r.setMeta},
+		engine.Step{SQL: t.sql("SELECT definition, state, changed, pruned FROM {tables} ORDER BY id"), Visit: r.addTable},
+		engine.Step{SQL: t.sql(selectReaders), Visit: r.addReader},
+		engine.Step{SQL: t.sql(selectCuts), Visit: r.addCut})
+	if err != nil {
+		return nil, fmt.Errorf("read the source's tracking: %w", err)
 	}
 	return r, nil
+}
+
+const (
+	selectReaders = "SELECT owner, name, entity, company, version, noted_at FROM {readers} ORDER BY owner, name, entity, company"
+	// Written with IN, this makes MariaDB read every cut.
+	selectCuts = `SELECT c.version, c.token, c.mark
+FROM (SELECT max(version) AS version FROM {cuts} UNION SELECT version FROM {readers}) wanted
+JOIN {cuts} c ON c.version = wanted.version
+ORDER BY c.version`
+)
+
+func checkFormat(row change.Row) error {
+	return change.CheckFormat("the source's tracking", row[0].Int(), format)
 }
 
 func (r *registry) setMeta(row change.Row) error {

@@ -26,7 +26,9 @@ type Tracker struct {
 	pulse string
 	// sawChanges is set when new rows have been seen, so the next snapshot goes straight to a cut.
 	sawChanges bool
-	prunedAt   time.Time
+	// streak counts the calls of MayHaveChanges in a row that said yes.
+	streak   int
+	prunedAt time.Time
 	// advised is set once the engine's warnings have been logged.
 	advised bool
 }
@@ -70,6 +72,10 @@ func (t *Tracker) connect(ctx context.Context, conn *engine.Conn) (engine.Conn, 
 // sql fills in a fixed statement's markers and its {registry} tables.
 func (t *Tracker) sql(statement string) string { return t.script(engine.Numbered(t.DB, statement)) }
 
+func (t *Tracker) step(statement string, args ...change.Value) engine.Step {
+	return engine.Step{SQL: t.sql(statement), Args: args}
+}
+
 func (t *Tracker) script(statement string) string {
 	for _, name := range []string{engine.RegistryMeta, engine.RegistryCuts, engine.RegistryTables, engine.RegistryReaders} {
 		statement = strings.ReplaceAll(statement, "{"+name+"}", t.DB.Registry(name))
@@ -95,12 +101,30 @@ func (t *Tracker) notEnabled() error {
 	return fmt.Errorf("tracking is not enabled on %s; %w", t.DB.Address, source.ErrNotEnabled)
 }
 
+// steadyStreak is the streak from which changes are taken to come in a steady stream.
+const steadyStreak = 3
+
 // MayHaveChanges reports whether a tracked table may have changed since the last
-// snapshot. It costs very little while nothing commits.
+// snapshot. It costs very little while nothing commits. Under a steady stream it
+// does not look, until a snapshot finds nothing to cut.
 func (t *Tracker) MayHaveChanges(ctx context.Context) (bool, error) {
 	if t.last == nil {
 		return true, nil
 	}
+	// Until a snapshot clears sawChanges, the last one tells nothing new.
+	if t.streak >= steadyStreak && t.last.latest.Fresh && !t.sawChanges {
+		t.sawChanges = true
+		return true, nil
+	}
+	found, err := t.lookForChanges(ctx)
+	t.streak++
+	if !found {
+		t.streak = 0
+	}
+	return found, err
+}
+
+func (t *Tracker) lookForChanges(ctx context.Context) (bool, error) {
 	pulse, err := t.DB.Pulse(ctx, t.reader)
 	if err != nil || pulse == t.pulse {
 		return false, err

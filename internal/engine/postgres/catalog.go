@@ -16,16 +16,16 @@ import (
 var catalogSQL string
 
 func (postgres) Catalog(ctx context.Context, c engine.Conn, only []change.TableName) (change.Catalog, error) {
-	schema, err := engine.Scalar(ctx, c, "SELECT coalesce(current_schema(), 'public')")
-	catalog := change.Catalog{DefaultSchema: schema.Text()}
-	if err != nil {
-		return catalog, err
+	var catalog change.Catalog
+	setSchema := func(row change.Row) error {
+		catalog.DefaultSchema = row[0].Text()
+		return nil
 	}
 	args := make([]change.Value, 2)
 	if only != nil {
 		args = nameArrays(only)
 	}
-	err = c.(*conn).plannedOnce(ctx, catalogSQL, args, func(row change.Row) error {
+	addTable := func(row change.Row) error {
 		var table change.Table
 		if err := json.Unmarshal([]byte(row[0].Text()), &table); err != nil {
 			return fmt.Errorf("read the catalog: %w", err)
@@ -35,11 +35,11 @@ func (postgres) Catalog(ctx context.Context, c engine.Conn, only []change.TableN
 		}
 		catalog.Tables = append(catalog.Tables, table)
 		return nil
-	})
-	if err != nil {
-		return catalog, err
 	}
-	return catalog, c.(*conn).giveBackLocks(ctx)
+	err := c.(*conn).readCatalog(ctx,
+		engine.Step{SQL: "SELECT coalesce(current_schema(), 'public')", Visit: setSchema},
+		engine.Step{SQL: catalogSQL, Args: args, Visit: addTable})
+	return catalog, err
 }
 
 func nameArrays(names []change.TableName) []change.Value {

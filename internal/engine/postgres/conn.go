@@ -25,9 +25,7 @@ type conn struct {
 	// untilRelease counts down the queries for [conn.releaseLocks], and is 0 in most transactions.
 	untilRelease int
 	slots        slotReader
-	// uses counts the calls of [conn.plannedOnce] by statement, and prepared holds the names that it gave.
-	uses     map[string]int
-	prepared map[string]string
+	plans        keptPlans
 }
 
 // settings fix the text of values. Row security becomes an error rather than a
@@ -37,15 +35,23 @@ const settings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL TimeZone = 'UTC'; 
 SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C';
 SET LOCAL quote_all_identifiers = off; SET LOCAL array_nulls = on; SET LOCAL xmloption = content;
 SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0;
-SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 10`
+SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 10;
+`
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {
+	_, err := c.begin(ctx, isolation, "")
+	return err
+}
+
+// begin also runs a script in the same round trip, and returns its [conn.value].
+func (c *conn) begin(ctx context.Context, isolation engine.Isolation, script string) (string, error) {
 	c.reading = false
 	c.untilRelease = 0
+	level := "READ COMMITTED"
 	if isolation == engine.Snapshot {
-		return c.script(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ; "+c.limitLocks()+settings)
+		level = "REPEATABLE READ"
 	}
-	return c.script(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED; "+c.limitLocks()+settings)
+	return c.value(ctx, "BEGIN ISOLATION LEVEL "+level+"; "+c.limitLocks()+settings+script)
 }
 
 func (c *conn) Commit(ctx context.Context) error {
@@ -81,6 +87,18 @@ func (c *conn) script(ctx context.Context, sql string) error {
 	return c.fail(ctx, sql, c.pg.Exec(ctx, sql).Close())
 }
 
+// value runs a script, and returns the first value of its last statement, if that has one.
+func (c *conn) value(ctx context.Context, script string) (string, error) {
+	results, err := c.pg.Exec(ctx, script).ReadAll()
+	if err != nil {
+		return "", c.fail(ctx, script, err)
+	}
+	if rows := results[len(results)-1].Rows; len(rows) > 0 {
+		return string(rows[0][0]), nil
+	}
+	return "", nil
+}
+
 func (c *conn) Exec(ctx context.Context, sql string, args ...change.Value) (changed int64, err error) {
 	err = c.underSettings(ctx, func() error {
 		tag, err := c.pg.ExecParams(ctx, sql, change.Map(args, encodeArgument), nil, nil, nil).Close()
@@ -102,18 +120,26 @@ func (c *conn) Query(ctx context.Context, sql string, args []change.Value, visit
 
 func (c *conn) query(ctx context.Context, sql string, args []change.Value, visit func(change.Row) error) error {
 	result := c.pg.ExecParams(ctx, sql, change.Map(args, encodeArgument), nil, nil, nil)
-	var visitErr error
-	var arena engine.Arena
-	for visitErr == nil && result.NextRow() {
-		var row change.Row
-		if row, visitErr = decodeRow(&arena, result.FieldDescriptions(), result.Values()); visitErr == nil {
-			visitErr = visit(row)
-		}
-	}
+	visitErr := visitRows(result, visit)
 	if _, err := result.Close(); visitErr == nil {
 		return c.locateText(ctx, sql, args, c.fail(ctx, sql, err))
 	}
 	return visitErr
+}
+
+// visitRows leaves an error of the server's to the closing of result.
+func visitRows(result *pgconn.ResultReader, visit func(change.Row) error) error {
+	var arena engine.Arena
+	for result.NextRow() {
+		row, err := decodeRow(&arena, result.FieldDescriptions(), result.Values())
+		if err != nil {
+			return err
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // serverError words a server's error for users.

@@ -14,20 +14,20 @@ import (
 // TRUNCATE, an older snapshot would read a table as empty.
 func (p postgres) BeginRead(ctx context.Context, reader engine.Conn, tables []change.TableName) error {
 	c := reader.(*conn)
-	if err := c.Begin(ctx, engine.Snapshot); err != nil {
-		return err
-	}
 	// Giving up before the server looks for deadlocks keeps a migration from being the victim.
 	script := "SET LOCAL lock_timeout = '500ms'; "
 	if len(tables) > 0 {
 		names := change.Map(tables, func(t change.TableName) string { return engine.QuoteTable(p, t) })
 		script += "LOCK TABLE " + engine.List(names) + " IN ACCESS SHARE MODE; "
 	}
+	if _, err := c.begin(ctx, engine.Snapshot, script+"SAVEPOINT few_locks"); err != nil {
+		return err
+	}
 	c.reading = true
 	if len(tables) > tablesAtOnce {
 		c.untilRelease = tablesAtOnce
 	}
-	return c.script(ctx, script+"SAVEPOINT few_locks")
+	return nil
 }
 
 func (p postgres) BeginCut(ctx context.Context, reader engine.Conn, second func() (engine.Conn, error), tables []change.TableName) (engine.Cutting, error) {
@@ -60,10 +60,7 @@ func (p postgres) lockCut(ctx context.Context, c engine.Conn) error {
 
 // tryLock leaves c in a transaction that holds the lock, or in none.
 func tryLock(ctx context.Context, c engine.Conn, key int64) (bool, error) {
-	if err := c.Begin(ctx, engine.Write); err != nil {
-		return false, err
-	}
-	held, err := c.(*conn).bare(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", key))
+	held, err := c.(*conn).begin(ctx, engine.Write, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", key))
 	if held != "t" {
 		c.Rollback()
 		return false, err
@@ -84,13 +81,12 @@ func (c cutting) Mark(ctx context.Context, _ change.Version, _ []engine.Log) (st
 	return snapshot.Text(), err
 }
 
-// Commit waits for the disk whatever the server's default: a target is about to rely on this cut.
+// commitDurably waits for the disk whatever the server's default: a target is about to rely on the cut.
+const commitDurably = `SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off';
+COMMIT`
+
 func (c cutting) Commit(ctx context.Context) error {
-	_, err := c.writer.Exec(ctx, "SELECT set_config('synchronous_commit', 'local', true) WHERE current_setting('synchronous_commit') = 'off'")
-	if err != nil {
-		return err
-	}
-	if err := c.writer.Commit(ctx); err != nil || c.slot == nil {
+	if err := c.writer.(*conn).script(ctx, commitDurably); err != nil || c.slot == nil {
 		return err
 	}
 	return c.slot.release(ctx)

@@ -23,9 +23,12 @@ func functionName(log engine.Log) string { return fmt.Sprintf("tidemark.capture_
 
 func (postgres) Registry(name string) string { return "tidemark." + name }
 
+const selectMeta = `SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE n.nspname = 'tidemark' AND c.relname = 'meta'`
+
 func (postgres) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
-	found, err := engine.First(ctx, conn,
-		"SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = 'tidemark' AND c.relname = 'meta'")
+	var found []change.Row
+	err := engine.Pipeline(ctx, conn, engine.Step{SQL: selectMeta, Visit: collect(&found)})
 	return found != nil, err
 }
 

@@ -34,11 +34,7 @@ func (c *conn) underSettings(ctx context.Context, statement func() error) error 
 // bare returns the one value of a query that needs no [settings], in one round trip.
 // An extended query's portal would also keep a snapshot, and hold back vacuum, until the transaction ends.
 func (c *conn) bare(ctx context.Context, query string) (string, error) {
-	results, err := c.pg.Exec(ctx, c.limitLocks()+query).ReadAll()
-	if err != nil {
-		return "", c.fail(ctx, query, err)
-	}
-	return string(results[1].Rows[0][0]), nil
+	return c.value(ctx, c.limitLocks()+query)
 }
 
 // fail classifies a statement's error, and says what a lock timeout was for.

@@ -14,13 +14,16 @@ import (
 const tablesAtOnce = 100
 
 // giveBackLocks leaves a snapshot with only the locks that it began with. Rolling
-// back to a savepoint does that, and keeps the snapshot. It follows each reading of the
-// catalog, where a VACUUM FULL would wait for the snapshot, and every session behind it.
-func (c *conn) giveBackLocks(ctx context.Context) error {
-	if !c.reading || c.pg.TxStatus() != 'T' {
-		return nil
+// back to a savepoint does that, and keeps the snapshot.
+const giveBackLocks = "ROLLBACK TO few_locks"
+
+// readCatalog keeps no lock in a snapshot, where a VACUUM FULL of the
+// catalog would wait for the snapshot, and every session behind it.
+func (c *conn) readCatalog(ctx context.Context, steps ...engine.Step) error {
+	if c.reading && c.pg.TxStatus() == 'T' {
+		steps = append(steps, engine.Step{SQL: giveBackLocks})
 	}
-	return c.script(ctx, "ROLLBACK TO few_locks")
+	return c.Pipeline(ctx, steps...)
 }
 
 // releaseLocks is called before each query. A snapshot of many tables gives locks back every so often.
@@ -33,7 +36,7 @@ func (c *conn) releaseLocks(ctx context.Context) error {
 		return nil
 	}
 	c.untilRelease = tablesAtOnce
-	return c.giveBackLocks(ctx)
+	return c.script(ctx, giveBackLocks)
 }
 
 // inBatches reads many logs a few at a time, and gives back the locks of each batch.

@@ -61,7 +61,8 @@ func (p postgres) address() string {
 func (p postgres) connect(ctx context.Context, lockWait time.Duration) (engine.Conn, error) {
 	pg, err := pgconn.ConnectConfig(ctx, p.config)
 	if err == nil {
-		return &conn{postgres: p, pg: pg, lockWait: lockWait, uses: map[string]int{}, prepared: map[string]string{}}, nil
+		plans := keptPlans{uses: map[string]int{}, names: map[string]string{}}
+		return &conn{postgres: p, pg: pg, lockWait: lockWait, plans: plans}, nil
 	}
 	if _, refused := errors.AsType[*pgconn.PgError](err); refused || ctx.Err() != nil {
 		return nil, classify(ctx, err)

@@ -64,7 +64,8 @@ type slot struct {
 
 // usesSlot reports whether the slot may have changes that the logs lack.
 func usesSlot(ctx context.Context, c engine.Conn) (bool, error) {
-	used, err := c.(*conn).bare(ctx, "SELECT to_regclass('tidemark.slot') IS NOT NULL")
+	// An older registry lacks the table, and with triggers alone it has never had a row.
+	used, err := c.(*conn).bare(ctx, "SELECT pg_relation_size(to_regclass('tidemark.slot')) > 0")
 	if used == "t" {
 		used, err = c.(*conn).bare(ctx, "SELECT EXISTS (SELECT FROM tidemark.slot)")
 	}

@@ -72,16 +72,15 @@ func (t *Target) loadCheckpoints(ctx context.Context) error {
 	if !t.hasCheckpoints {
 		return nil
 	}
-	own := change.Text(t.options.Export)
-	// The format is read alone, as a later one may have other columns.
-	newest, err := engine.Scalar(ctx, t.conn, t.checkpointSQL("SELECT max(c.format) FROM %s c WHERE c.export = ?"), own)
-	if err == nil {
-		err = change.CheckFormat("the target's checkpoints", newest.Int(), checkpointFormat)
-	}
-	if err != nil {
-		return err
-	}
-	return t.conn.Query(ctx, t.checkpointSQL(selectCheckpoints), []change.Value{own}, t.addCheckpoint)
+	own := []change.Value{change.Text(t.options.Export)}
+	return engine.Pipeline(ctx, t.conn,
+		// The format is read alone, as a later one may have other columns.
+		engine.Step{SQL: t.checkpointSQL("SELECT max(c.format) FROM %s c WHERE c.export = ?"), Args: own, Visit: checkFormat},
+		engine.Step{SQL: t.checkpointSQL(selectCheckpoints), Args: own, Visit: t.addCheckpoint})
+}
+
+func checkFormat(row change.Row) error {
+	return change.CheckFormat("the target's checkpoints", row[0].Int(), checkpointFormat)
 }
 
 const selectCheckpoints = `SELECT c.id, c.revision, c.target_table, c.source, c.version, c.token, c.fingerprint,
