@@ -119,10 +119,12 @@ func foreignText(refusal *pgconn.PgError, columns []change.Column, row change.Ro
 	return ""
 }
 
-// Ready gathers statistics, which nothing else does for a temporary table.
-func (p postgres) Ready(ctx context.Context, conn engine.Conn, stage string, key []string) error {
-	_, err := conn.Exec(ctx, fmt.Sprintf("ANALYZE %s (%s)", stage, engine.List(engine.Qualify(p, "", key))))
-	return err
+// Ready gathers statistics, which nothing else does for a temporary table. Staged keys come in order,
+// so their lookups share pages. Priced as random reads, they would lose to a merge join that reads
+// the target's index from its start for each page of keys. Merge joins stay on for keys that cannot be hashed.
+func (p postgres) Ready(ctx context.Context, c engine.Conn, stage string, key []string) error {
+	return c.(*conn).script(ctx, fmt.Sprintf("ANALYZE %s (%s); SET LOCAL random_page_cost = 0.1",
+		stage, engine.List(engine.Qualify(p, "", key))))
 }
 
 func (p postgres) Delete(table change.Table, stage, where string) string {

@@ -20,6 +20,24 @@ func TestVerifyAcrossEngines(t *testing.T) {
 	t.Run("from sqlite", func(t *testing.T) { enginetest.RunVerifyCases(t, enginetest.SQLite, enginetest.Postgres) })
 }
 
+func TestAPageOfKeysReadsOnlyItsOwnRowsOfTheTarget(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), enginetest.NewDB(t, enginetest.Postgres)
+	db.Exec("CREATE TABLE big AS SELECT id, 0 AS n, repeat('x', 60) AS name FROM generate_series(1, 400000) id",
+		"ALTER TABLE big ADD PRIMARY KEY (id)", "ANALYZE big")
+	db.Begin()
+	stage, err := db.Database.Stage(ctx, db.Conn, "stage", "t.id, t.n", "big t", nil)
+	enginetest.Must(t, err)
+	db.Exec("INSERT INTO " + stage + " SELECT id, 1 FROM generate_series(120001, 125000) id")
+	enginetest.Must(t, db.Database.Ready(ctx, db.Conn, stage, []string{"id"}))
+	const count = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'big'"
+	before := counter(t, db, count)
+	db.Exec("UPDATE big t SET n = s.n FROM " + stage + " s WHERE t.id = s.id")
+	if read := counter(t, db, count) - before; read < 5000 || read > 6000 {
+		t.Errorf("updating 5000 rows read %d", read)
+	}
+}
+
 func generatedColumns(_ *testing.T, f *enginetest.Fixture) {
 	const create = "CREATE TABLE calc (k int PRIMARY KEY, s int GENERATED ALWAYS AS IDENTITY, n int, d int GENERATED ALWAYS AS (n * 2) STORED)"
 	f.Source.Exec(create, "INSERT INTO calc (k, n) VALUES (1, 2)")
