@@ -4,6 +4,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -16,6 +17,7 @@ import (
 const (
 	transactionsPerSecond = 1000
 	latencySeconds        = 15
+	streamRows            = transactionsPerSecond * latencySeconds
 )
 
 func latency(l *lab) {
@@ -26,15 +28,32 @@ func latency(l *lab) {
 	m.latency(withLog)
 }
 
-// latency times each of a stream of inserts from before its commit until a poll of the target sees it.
+// latency has one watch follow a stream of inserts in each round, and then stand idle.
 func (m *mirror) latency(way string) {
-	l := m.lab
-	l.settle()
+	m.settle()
 	watch := m.command("sync", "--watch")
-	l.must(watch.Start())
+	m.must(watch.Start())
 	defer testserver.Stop(watch, os.Interrupt)
 
-	sent := make([]time.Time, transactionsPerSecond*latencySeconds)
+	var medians, tails []time.Duration
+	slowest := math.Inf(1)
+	for round := range m.rounds {
+		delays, rate := m.stream(m.rows + round*streamRows)
+		medians = append(medians, median(delays))
+		tails = append(tails, delays[len(delays)*99/100])
+		slowest = min(slowest, rate)
+	}
+	line(fmt.Sprintf("Commit to visible under `sync --watch`, at %.0f transactions a second%s", slowest, way),
+		fmt.Sprintf("median %s, p99 %s (%s to %s)", show(median(medians)), show(median(tails)), show(slices.Min(tails)), show(slices.Max(tails))))
+
+	before := m.cpuTime(watch.Process.Pid)
+	time.Sleep(latencySeconds * time.Second)
+	line("An idle `sync --watch`"+way, fmt.Sprintf("%.2f%% of a core", 100*(m.cpuTime(watch.Process.Pid)-before).Seconds()/latencySeconds))
+}
+
+// stream inserts rows above an id, and times each from before its commit until a poll of the target sees it.
+func (m *mirror) stream(above int) (delays []time.Duration, perSecond float64) {
+	sent := make([]time.Time, streamRows)
 	writer, written := m.from.Another(), make(chan struct{})
 	go func() {
 		defer close(written)
@@ -42,28 +61,21 @@ func (m *mirror) latency(way string) {
 		for i := range sent {
 			time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / transactionsPerSecond)))
 			sent[i] = time.Now()
-			writer.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 0, 'new', 1, now(), true)", l.rows+1+i))
+			writer.Exec(fmt.Sprintf("INSERT INTO t VALUES (%d, 0, 'new', 1, now(), true)", above+1+i))
 		}
 	}()
 	var seen []time.Time
 	for len(seen) < len(sent) {
 		time.Sleep(2 * time.Millisecond)
-		arrived := int(m.to.Values("SELECT max(id) FROM t")[0][0].Int()) - l.rows
+		arrived := int(m.to.Values("SELECT max(id) FROM t")[0][0].Int()) - above
 		seen = append(seen, slices.Repeat([]time.Time{time.Now()}, arrived-len(seen))...)
 	}
 	<-written
 	same(m.from, m.to)
-	delays := make([]time.Duration, len(sent))
 	for i := range sent {
-		delays[i] = seen[i].Sub(sent[i])
+		delays = append(delays, seen[i].Sub(sent[i]))
 	}
-	rate := float64(len(sent)) / sent[len(sent)-1].Sub(sent[0]).Seconds()
-	line(fmt.Sprintf("Commit to visible under `sync --watch`, at %.0f transactions a second%s", rate, way),
-		fmt.Sprintf("median %s, p99 %s", show(median(delays)), show(delays[len(delays)*99/100])))
-
-	before := l.cpuTime(watch.Process.Pid)
-	time.Sleep(latencySeconds * time.Second)
-	line("An idle `sync --watch`"+way, fmt.Sprintf("%.2f%% of a core", 100*(l.cpuTime(watch.Process.Pid)-before).Seconds()/latencySeconds))
+	return delays, float64(len(sent)) / sent[len(sent)-1].Sub(sent[0]).Seconds()
 }
 
 // cpuTime reads a running process's user and system time, which Linux counts in hundredths of a second.

@@ -18,8 +18,13 @@ import (
 
 // copyLimit is as fast as a load can be: binary COPY piped into COPY, and then the key.
 func (l *lab) copyLimit(source, target *enginetest.DB) time.Duration {
-	ctx := context.Background()
 	target.Exec("CREATE TABLE t (" + columns + ")")
+	return l.pipeCopy(source, "t", target, "t", "ALTER TABLE t ADD PRIMARY KEY (id)")
+}
+
+// pipeCopy times a binary COPY from a table or query into a table, and then a statement on the target.
+func (l *lab) pipeCopy(source *enginetest.DB, rows string, target *enginetest.DB, into, then string) time.Duration {
+	ctx := context.Background()
 	from, err := pgconn.Connect(ctx, source.Address)
 	l.must(err)
 	defer from.Close(ctx)
@@ -30,12 +35,12 @@ func (l *lab) copyLimit(source, target *enginetest.DB) time.Duration {
 		reader, writer := io.Pipe()
 		go func() {
 			buffered := bufio.NewWriterSize(writer, 1<<16)
-			_, err := from.CopyTo(ctx, buffered, "COPY t TO STDOUT (FORMAT binary)")
+			_, err := from.CopyTo(ctx, buffered, "COPY "+rows+" TO STDOUT (FORMAT binary)")
 			writer.CloseWithError(cmp.Or(err, buffered.Flush()))
 		}()
-		_, err := to.CopyFrom(ctx, reader, "COPY t FROM STDIN (FORMAT binary)")
+		_, err := to.CopyFrom(ctx, reader, "COPY "+into+" FROM STDIN (FORMAT binary)")
 		l.must(err)
-		target.Exec("ALTER TABLE t ADD PRIMARY KEY (id)")
+		target.Exec(then)
 	})
 }
 
