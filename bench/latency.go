@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/testserver"
 )
 
@@ -67,7 +69,10 @@ func (m *mirror) stream(above int) (delays []time.Duration, perSecond float64) {
 	var seen []time.Time
 	for len(seen) < len(sent) {
 		time.Sleep(2 * time.Millisecond)
-		arrived := int(m.to.Values("SELECT max(id) FROM t")[0][0].Int()) - above
+		// In a transaction, the poll would take three round trips, and much of a core from what it measures.
+		last, err := engine.Scalar(context.Background(), m.to.Conn, "SELECT max(id) FROM t")
+		m.must(err)
+		arrived := int(last.Int()) - above
 		seen = append(seen, slices.Repeat([]time.Time{time.Now()}, arrived-len(seen))...)
 	}
 	<-written
