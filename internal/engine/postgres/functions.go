@@ -32,6 +32,7 @@ var functions = func() []string {
 		"{definer}", "SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET row_security = off SET jit = off\n"+textSettings,
 		"{restored}", p.Literal(restored),
 		"{slot}", slotName,
+		"{slots}", allSlots,
 		"{publication}", publication,
 		"{cutLock}", fmt.Sprint(int64(cutLock)),
 		"{partial}", fmt.Sprint(engine.LogPartial),

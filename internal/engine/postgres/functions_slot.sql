@@ -28,7 +28,7 @@ CREATE FUNCTION tidemark.publish(id integer, target regclass) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO tidemark.slot (position, seq)
-  SELECT confirmed_flush_lsn, 0 FROM pg_replication_slots WHERE slot_name = {slot} AND confirmed_flush_lsn IS NOT NULL
+  SELECT confirmed_flush_lsn, 0 FROM {slots} WHERE slot_name = {slot} AND confirmed_flush_lsn IS NOT NULL
   ON CONFLICT DO NOTHING;
   UPDATE tidemark.slot SET seq = greatest(seq, nextval('tidemark.seq'));
   IF NOT FOUND THEN

@@ -2,8 +2,11 @@ package postgres_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine/enginetest"
@@ -46,6 +49,59 @@ func TestASnapshotHoldsNoLockOnTheCatalog(t *testing.T) {
 		enginetest.Equal(t, "vacuums during the run", vacuums, 1)
 	}
 	f.Same("SELECT * FROM t")
+}
+
+// Each new connection to the server needs the catalogs that its databases share.
+func TestWorkOnTheSlotHoldsNoLockOnASharedCatalog(t *testing.T) {
+	t.Parallel()
+	f, _ := ownServer(t)
+	holder := f.Source.Another()
+	heldUpBy := func(statement string, work func() error) {
+		t.Helper()
+		holder.Begin()
+		holder.Exec(statement)
+		var working errgroup.Group
+		working.Go(work)
+		awaitSession(f.Source, "wait_event_type = 'Lock'")
+		locked := f.Source.Rows(`SELECT relation::regclass::text FROM pg_locks
+WHERE database = 0 AND locktype = 'relation' AND pid <> pg_backend_pid()`)
+		holder.Commit()
+		enginetest.Must(t, working.Wait())
+		enginetest.Equal(t, "locked while waiting for "+statement, strings.Join(locked, ", "), "")
+	}
+	f.Source.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	f.Configure("tables: [t]")
+	p := f.Project()
+	run := func() error {
+		_, err := f.TrySync(t.Context(), job.Request{})
+		return err
+	}
+
+	t.Log("creating the slot")
+	heldUpBy("SELECT pg_current_xact_id()", func() error {
+		_, err := p.Enable(t.Context())
+		return err
+	})
+	f.Sync()
+
+	t.Log("draining it")
+	f.Source.Exec("INSERT INTO t VALUES (1)")
+	heldUpBy("LOCK tidemark.log_1 IN EXCLUSIVE MODE", run)
+
+	t.Log("replacing it")
+	f.Source.Exec("SELECT pg_drop_replication_slot(slot_name)"+ownSlot, "INSERT INTO t VALUES (2)")
+	heldUpBy("SELECT pg_current_xact_id()", run)
+	f.Same("SELECT * FROM t")
+}
+
+// awaitSession returns once a session meets a condition on pg_stat_activity.
+func awaitSession(db *enginetest.DB, condition string) {
+	db.Exec(`DO $$ BEGIN
+  WHILE NOT EXISTS (SELECT FROM pg_stat_activity WHERE ` + condition + `) LOOP
+    ASSERT clock_timestamp() < now() + interval '2 min', 'no such session';
+    PERFORM pg_sleep(0.01), pg_stat_clear_snapshot();
+  END LOOP;
+END $$`)
 }
 
 // A VACUUM FULL can wait for a run's reader, while the connection that stores the cut queues

@@ -16,12 +16,15 @@ import (
 const (
 	publication = change.Prefix + "capture"
 	// slotName is an expression. All the databases of a server share the names of slots.
-	slotName = "(SELECT 'tidemark_' || oid FROM pg_database WHERE datname = current_database())::name"
+	slotName = "(SELECT 'tidemark_' || datid FROM pg_stat_get_activity(pg_backend_pid()))::name"
+	// allSlots is the function behind the view pg_replication_slots. Like slotName, it takes no lock on
+	// pg_database: a VACUUM FULL would wait for that, and every new connection to the server behind it.
+	allSlots = "pg_get_replication_slots()"
 	// publishedDigest starts the digest of a published table's stamp.
 	publishedDigest = "wal-"
 
 	createSlot = "SELECT pg_create_logical_replication_slot(" + slotName + ", 'pgoutput')"
-	dropSlot   = "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = " + slotName
+	dropSlot   = "SELECT pg_drop_replication_slot(slot_name) FROM " + allSlots + " WHERE slot_name = " + slotName
 )
 
 func isPublished(log engine.Log) bool { return strings.HasPrefix(stampOf(log).digest, publishedDigest) }

@@ -17,7 +17,7 @@ const markAfter = 10
 // createAndDropSlot leaves the server's last free slot to others.
 const createAndDropSlot = `SELECT pg_drop_replication_slot(
   (pg_create_logical_replication_slot('tidemark_mark_' || pg_backend_pid(), 'pgoutput', true)).slot_name)
-WHERE (SELECT count(*) FROM pg_replication_slots) + 1 < current_setting('max_replication_slots')::int`
+WHERE (SELECT count(*) FROM ` + allSlots + `) + 1 < current_setting('max_replication_slots')::int`
 
 // restartMarker marks restart points in the background, since that waits for open transactions.
 type restartMarker struct {

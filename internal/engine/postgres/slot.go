@@ -77,7 +77,7 @@ const selectSlot = `SELECT (s.position - '0/0')::bigint, (r.confirmed_flush_lsn 
   EXISTS (SELECT FROM tidemark.published WHERE identity IS NOT NULL),
   EXISTS (SELECT FROM pg_publication WHERE pubname = '` + publication + `')
 FROM tidemark.slot s
-LEFT JOIN pg_replication_slots r ON r.slot_name = ` + slotName + ` AND r.wal_status <> 'lost'`
+LEFT JOIN ` + allSlots + ` r ON r.slot_name = ` + slotName + ` AND r.wal_status <> 'lost'`
 
 // findSlot returns nil if none is in use. writer holds the cut's lock.
 func findSlot(ctx context.Context, reader, writer *conn) (*slot, error) {
@@ -145,7 +145,7 @@ func (p postgres) lockSlot(ctx context.Context, reader, writer *conn) (*slot, er
 }
 
 const advanceSlot = `SELECT pg_replication_slot_advance(slot_name, position)
-FROM tidemark.slot, pg_replication_slots
+FROM tidemark.slot, ` + allSlots + `
 WHERE slot_name = ` + slotName + ` AND confirmed_flush_lsn <= position`
 
 // release tells the server what has been committed. If another has the lock by now, that one will.

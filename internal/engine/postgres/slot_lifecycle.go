@@ -11,8 +11,8 @@ import (
 
 const selectSlotNeeds = `SELECT current_setting('wal_level'),
   EXISTS (SELECT FROM pg_publication WHERE pubname = '` + publication + `'),
-  EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = ` + slotName + `),
-  (SELECT count(*) FROM pg_replication_slots) < current_setting('max_replication_slots')::int`
+  EXISTS (SELECT FROM ` + allSlots + ` WHERE slot_name = ` + slotName + `),
+  (SELECT count(*) FROM ` + allSlots + `) < current_setting('max_replication_slots')::int`
 
 // PrepareSlot implements [engine.SlotKeeper]. A slot can decode only with a publication that is older.
 func (postgres) PrepareSlot(ctx context.Context, conn engine.Conn, logs []engine.Log) ([]string, error) {
@@ -75,7 +75,7 @@ func (s *slot) replace(ctx context.Context) error {
 	if !s.isWanted {
 		return s.forget(ctx)
 	}
-	_, err = s.writer.Exec(ctx, "UPDATE tidemark.slot SET position = confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = "+slotName)
+	_, err = s.writer.Exec(ctx, "UPDATE tidemark.slot SET position = confirmed_flush_lsn FROM "+allSlots+" WHERE slot_name = "+slotName)
 	return err
 }
 

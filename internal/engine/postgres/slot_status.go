@@ -44,7 +44,7 @@ func (postgres) AdviseSlot(ctx context.Context, conn engine.Conn, logs []engine.
 
 const selectHeld = `SELECT slot_name, coalesce(pg_current_wal_lsn() - restart_lsn, 0)::bigint,
   pg_size_bytes(current_setting('max_slot_wal_keep_size')), pg_size_bytes(current_setting('max_wal_size'))
-FROM pg_replication_slots WHERE slot_name = ` + slotName
+FROM ` + allSlots + ` WHERE slot_name = ` + slotName
 
 // Slot implements [engine.SlotKeeper].
 func (postgres) Slot(ctx context.Context, conn engine.Conn) (*engine.Slot, error) {

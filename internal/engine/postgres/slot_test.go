@@ -263,11 +263,11 @@ func TestCommitsOutOfStepWithTheLog(t *testing.T) {
 		_, err := ask(slow, "UPDATE stock SET n = 2 WHERE id = 2")
 		return err
 	})
-	const stuck = " FROM pg_stat_activity WHERE wait_event = 'SyncRep'"
-	f.Source.Exec("DO $$ BEGIN WHILE NOT EXISTS (SELECT" + stuck + ") LOOP PERFORM pg_sleep(0.01), pg_stat_clear_snapshot(); END LOOP; END $$")
+	const stuck = "wait_event = 'SyncRep'"
+	awaitSession(f.Source, stuck)
 	f.Sync("stock incremental +0 ~0 -0 =0", "calm incremental +0 ~0 -0 =0")
 	f.Source.Holds("SELECT count(*) FROM tidemark.log_1", "2")
-	f.Source.Exec("SELECT pg_cancel_backend(pid)" + stuck)
+	f.Source.Exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE " + stuck)
 	enginetest.Must(t, waiting.Wait())
 	f.Sync("stock incremental +0 ~1 -0 =0", "calm incremental +0 ~0 -0 =0")
 

@@ -165,8 +165,16 @@ func bareWriter(_ *testing.T, w *enginetest.Twins) {
 	w.Source.Exec("DROP ROLE " + clerk)
 }
 
-func maintenance(_ *testing.T, w *enginetest.Twins) {
-	for _, command := range []string{"VACUUM FULL", "VACUUM (FREEZE, ANALYZE)", "CLUSTER item USING item_pkey", "REINDEX TABLE CONCURRENTLY item"} {
+func maintenance(t *testing.T, w *enginetest.Twins) {
+	// The catalogs that all databases share are left out, as other tests would wait to connect.
+	w.Exec("UPDATE item SET n = n + 1 WHERE id = 3")
+	w.Both(func(db *enginetest.DB) string {
+		tables := db.Rows("SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relpersistence = 'p' AND NOT relisshared")
+		runScript(t, db, "VACUUM FULL "+strings.Join(tables, ", "))
+		return ""
+	})
+	w.Settle("item update 3")
+	for _, command := range []string{"VACUUM FULL item", "VACUUM (FREEZE, ANALYZE)", "CLUSTER item USING item_pkey", "REINDEX TABLE CONCURRENTLY item"} {
 		w.Exec("UPDATE item SET n = n + 1 WHERE id = 1", command, "UPDATE item SET n = n + 1 WHERE id = 2")
 		w.Settle("item update 1", "item update 2")
 	}
