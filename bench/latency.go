@@ -41,6 +41,7 @@ func (m *mirror) latency(way string) {
 	slowest := math.Inf(1)
 	for round := range m.rounds {
 		delays, rate := m.stream(m.rows + round*streamRows)
+		slices.Sort(delays)
 		medians = append(medians, median(delays))
 		tails = append(tails, delays[len(delays)*99/100])
 		slowest = min(slowest, rate)

@@ -120,7 +120,7 @@ ORDER BY c.version`
 )
 
 func checkFormat(row change.Row) error {
-	return change.CheckFormat("the source's tracking", row[0].Int(), format)
+	return change.CheckFormat("its tables", row[0].Int(), format)
 }
 
 func (r *registry) setMeta(row change.Row) error {

@@ -61,11 +61,16 @@ const CleanupTime = 2 * time.Second
 // Rows returns a whole result, which must be small.
 func Rows(ctx context.Context, conn Conn, sql string, args ...change.Value) ([]change.Row, error) {
 	var rows []change.Row
-	err := conn.Query(ctx, sql, args, func(row change.Row) error {
-		rows = append(rows, row)
-		return nil
-	})
+	err := conn.Query(ctx, sql, args, Collect(&rows))
 	return rows, err
+}
+
+// Collect returns a visitor that appends to rows.
+func Collect(rows *[]change.Row) func(change.Row) error {
+	return func(row change.Row) error {
+		*rows = append(*rows, row)
+		return nil
+	}
 }
 
 // Texts returns the first value of each row of a result.

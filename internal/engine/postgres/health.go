@@ -65,7 +65,7 @@ func (postgres) Inspect(ctx context.Context, reader engine.Conn, logs []engine.L
 	args := append(nameArrays(change.Map(logs, func(log engine.Log) change.TableName { return log.Table })),
 		array(change.Map(logs, func(log engine.Log) change.Value { return change.Int(int64(log.ID)) })))
 	var rows []change.Row
-	err := reader.(*conn).readCatalog(ctx, engine.Step{SQL: healthSQL, Args: args, Visit: collect(&rows)})
+	err := reader.(*conn).readCatalog(ctx, engine.Step{SQL: healthSQL, Args: args, Visit: engine.Collect(&rows)})
 	healths := make([]engine.Health, len(rows))
 	for i, row := range rows {
 		table, body, triggers, enabled, log := row[0], row[1].Text(), row[2].Int(), row[3].Int() == 1, row[4]

@@ -28,7 +28,7 @@ WHERE n.nspname = 'tidemark' AND c.relname = 'meta'`
 
 func (postgres) IsSetUp(ctx context.Context, conn engine.Conn) (bool, error) {
 	var found []change.Row
-	err := engine.Pipeline(ctx, conn, engine.Step{SQL: selectMeta, Visit: collect(&found)})
+	err := engine.Pipeline(ctx, conn, engine.Step{SQL: selectMeta, Visit: engine.Collect(&found)})
 	return found != nil, err
 }
 

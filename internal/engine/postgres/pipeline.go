@@ -75,14 +75,6 @@ func (c *conn) send(ctx context.Context, steps []engine.Step) error {
 	return visitErr
 }
 
-// collect returns a visitor that appends to rows.
-func collect(rows *[]change.Row) func(change.Row) error {
-	return func(row change.Row) error {
-		*rows = append(*rows, row)
-		return nil
-	}
-}
-
 func (c *conn) keepPlans(ctx context.Context, steps []engine.Step) error {
 	for _, step := range steps {
 		c.plans.uses[step.SQL]++
