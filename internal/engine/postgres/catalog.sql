@@ -1,18 +1,18 @@
--- $1 and $2 list the schemas and names wanted, or are NULL for all.
-WITH RECURSIVE wanted AS (
-  SELECT c.oid, n.nspname, c.relname, c.relkind, c.relpersistence, c.relispartition
-  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+-- $1 and $2 list the schemas and names wanted, or are NULL for all. OFFSET 0 keeps
+-- a lookup on its index, so that a few tables cost the same in any database.
+WITH RECURSIVE named AS (
+  SELECT oid, relnamespace, relname, relkind, relpersistence, relispartition FROM pg_class WHERE $1::name[] IS NULL
+  UNION
+  SELECT c.* FROM unnest($1::name[], $2::name[]) t (schema, name) JOIN pg_namespace n ON n.nspname = t.schema, LATERAL (
+    SELECT oid, relnamespace, relname, relkind, relpersistence, relispartition FROM pg_class
+    WHERE relname = t.name AND relnamespace = n.oid OFFSET 0) c
+), wanted AS (
+  SELECT c.*, n.nspname
+  FROM named c JOIN pg_namespace n ON n.oid = c.relnamespace
   WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f')
     AND n.nspname NOT IN ('information_schema', 'tidemark') AND n.nspname !~ '^pg_'
     -- pg_repack's working tables come and go.
     AND NOT (n.nspname = 'repack' AND EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_repack'))
-    AND ($1::name[] IS NULL OR c.relname = ANY ($2::name[]) AND (n.nspname, c.relname) IN (SELECT * FROM unnest($1::name[], $2::name[])))
-), domains (oid, base, modifier) AS (
-  SELECT oid, typbasetype, typtypmod FROM pg_type WHERE typtype = 'd'
-  UNION ALL
-  SELECT d.oid, t.typbasetype, t.typtypmod FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype = 'd'
-), bases AS (
-  SELECT d.* FROM domains d JOIN pg_type t ON t.oid = d.base AND t.typtype <> 'd'
 ), descendants (root, oid) AS (
   SELECT inhparent, inhrelid FROM pg_inherits WHERE inhparent IN (SELECT oid FROM wanted)
   UNION
@@ -45,24 +45,35 @@ SELECT json_build_object(
     SELECT json_agg(json_build_object(
       'Name', a.attname,
       'Type', json_build_object('Native', CASE
-        WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(t.oid, coalesce(b.modifier, a.atttypmod))
+        WHEN t.typnamespace = 'pg_catalog'::regnamespace THEN format_type(t.oid, t.modifier)
         WHEN t.typcategory = 'A' THEN format('%s.%I[]', t.typnamespace::regnamespace, (SELECT typname FROM pg_type WHERE oid = t.typelem))
         ELSE format('%s.%I', t.typnamespace::regnamespace, t.typname) END),
-      'Declared', (SELECT format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type WHERE oid = b.oid),
+      'Declared', CASE WHEN t.oid <> a.atttypid THEN (
+        SELECT format('%s.%I', typnamespace::regnamespace, typname) FROM pg_type WHERE oid = a.atttypid) END,
       'Collation', (SELECT format('%s.%I', collnamespace::regnamespace, collname) FROM pg_collation
                     WHERE oid = a.attcollation AND collname <> 'default'),
       'OperatorSchema', CASE WHEN t.typnamespace <> 'pg_catalog'::regnamespace THEN (
         SELECT oprnamespace::regnamespace::text FROM pg_operator
         WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid AND oprnamespace = t.typnamespace) END,
-      'ComparedAs', CASE WHEN b.oid IS NOT NULL AND t.typtype = 'e' THEN format('%s.%I', t.typnamespace::regnamespace, t.typname) END,
+      'ComparedAs', CASE WHEN t.oid <> a.atttypid AND t.typtype = 'e' THEN format('%s.%I', t.typnamespace::regnamespace, t.typname) END,
       'Default', CASE WHEN a.attidentity <> '' THEN 'identity'
         ELSE (SELECT pg_get_expr(adbin, 0) FROM pg_attrdef WHERE adrelid = w.oid AND adnum = a.attnum AND a.attgenerated = '') END,
       'Spatial', CASE WHEN t.typname IN ('geometry', 'geography', '_geometry', '_geography') AND t.typmodin <> 0
-        THEN regexp_replace(format_type(t.oid, coalesce(b.modifier, a.atttypmod)), '^.*[.]', '') END,
+        THEN regexp_replace(format_type(t.oid, t.modifier), '^.*[.]', '') END,
       'NotNull', a.attnotnull,
       'Generated', a.attgenerated <> '',
       'Fixed', a.attidentity = 'a') ORDER BY a.attnum)
-    FROM pg_attribute a LEFT JOIN bases b ON b.oid = a.atttypid JOIN pg_type t ON t.oid = coalesce(b.base, a.atttypid)
+    FROM pg_attribute a, LATERAL (
+      -- A domain may be over another.
+      WITH RECURSIVE bases AS (
+        SELECT oid, typnamespace, typname, typtype, typcategory, typelem, typmodin, typbasetype, typtypmod, a.atttypmod AS modifier
+        FROM pg_type WHERE oid = a.atttypid
+        UNION ALL
+        SELECT t.*, d.typtypmod FROM bases d, LATERAL (
+          SELECT oid, typnamespace, typname, typtype, typcategory, typelem, typmodin, typbasetype, typtypmod
+          FROM pg_type WHERE oid = d.typbasetype OFFSET 0) t
+        WHERE d.typtype = 'd')
+      SELECT * FROM bases WHERE typtype <> 'd') t
     WHERE a.attrelid = w.oid AND a.attnum > 0 AND NOT a.attisdropped),
   'Indexes', (
     SELECT json_agg(json_build_object(

@@ -48,8 +48,11 @@ SELECT t.oid, f.prosrc, g.own, g.enabled, l.oid, json_build_object(
 FROM tracked t
 LEFT JOIN pg_publication b ON b.pubname = '_tidemark_capture'
 LEFT JOIN pg_publication_rel r ON r.prpubid = b.oid AND r.prrelid = t.oid
-LEFT JOIN pg_class l ON l.relnamespace = 'tidemark'::regnamespace AND l.relname = ('log_' || t.id)::name
-LEFT JOIN pg_proc f ON f.pronamespace = 'tidemark'::regnamespace AND f.proname = ('capture_' || t.id)::name,
+-- OFFSET 0 has each found by its name, where a join would read the whole index.
+LEFT JOIN LATERAL (
+  SELECT oid FROM pg_class WHERE relnamespace = 'tidemark'::regnamespace AND relname = ('log_' || t.id)::name OFFSET 0) l ON true
+LEFT JOIN LATERAL (
+  SELECT oid, prosrc FROM pg_proc WHERE pronamespace = 'tidemark'::regnamespace AND proname = ('capture_' || t.id)::name OFFSET 0) f ON true,
 LATERAL (SELECT ARRAY(SELECT oid FROM partitions WHERE root = t.oid) OFFSET 0) p (oids),
 LATERAL (
   SELECT count(*) FILTER (WHERE tgrelid = t.oid), bool_and(tgenabled = 'A'), md5(string_agg(xmin::text, ' ' ORDER BY oid))
