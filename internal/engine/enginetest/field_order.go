@@ -6,6 +6,7 @@ var orderCases = []Case{
 	{"a primary key is updated twice, and used again", keyUpdated},
 	{"unique values are swapped", uniqueSwap},
 	{"a swap never cascades to the target's own rows", uniqueSwapWithChildren},
+	{"a swap never cascades to a table that is new under a watch", uniqueSwapWithNewChildren},
 	{"children and grandchildren move to other parents", childMoves},
 	{"the root table is joined twice", rootJoinedTwice},
 	{"rows leave a filter, or are deleted under it", rowLeavesFilter},
@@ -43,10 +44,14 @@ func uniqueSwap(_ *testing.T, f *Fixture) {
 	f.Target.Holds("SELECT * FROM desk", "1|10", "2|20")
 }
 
-func uniqueSwapWithChildren(_ *testing.T, f *Fixture) {
-	swap := desks(f)
+func lamps(f *Fixture) {
 	f.Target.Exec("CREATE TABLE lamp (id int PRIMARY KEY, desk int, FOREIGN KEY (desk) REFERENCES desk (id) ON DELETE CASCADE)",
 		"INSERT INTO lamp VALUES (7, 1), (8, 2)")
+}
+
+func uniqueSwapWithChildren(_ *testing.T, f *Fixture) {
+	swap := desks(f)
+	lamps(f)
 	if swap(); f.Target.Database.Traits().ForeignKeys {
 		_ = f.SyncFails("cascade", "lamp")
 		f.Target.Holds("SELECT * FROM desk", "1|10", "2|20")
@@ -54,6 +59,22 @@ func uniqueSwapWithChildren(_ *testing.T, f *Fixture) {
 		f.Sync()
 		f.Same("SELECT * FROM desk")
 	}
+	f.Target.Holds("SELECT * FROM lamp", "7|1", "8|2")
+}
+
+func uniqueSwapWithNewChildren(t *testing.T, f *Fixture) {
+	swap := desks(f)
+	f.Source.Exec("CREATE TABLE tick (id int PRIMARY KEY)", "INSERT INTO tick VALUES (1)")
+	f.Configure("tables: [desk, tick]")
+	f.Follow(t.Context(), func() {
+		f.Source.Exec("INSERT INTO tick VALUES (2)")
+	}, func() {
+		lamps(f)
+		f.Source.Begin()
+		swap()
+		f.Source.Exec("INSERT INTO tick VALUES (3)")
+		f.Source.Commit()
+	})
 	f.Target.Holds("SELECT * FROM lamp", "7|1", "8|2")
 }
 

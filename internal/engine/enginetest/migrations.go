@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
 	"github.com/tidemark/tidemark/internal/job"
+	"github.com/tidemark/tidemark/internal/target/table"
 )
 
 var migrationCases = []Case{
@@ -15,6 +17,7 @@ var migrationCases = []Case{
 	{"a table that is swapped for an old copy is resynced", swappedTable},
 	{"tables that are renamed away are rebuilt", renamedTables},
 	{"a watch outlives tables that are emptied or dropped", lossesUnderWatch},
+	{"a continuous export reads the whole catalog only when its own tables change", catalogUnderWatch},
 	{"columns come and go under views and foreign keys", migratedColumns},
 	{"a renamed key waits for the target's column", renamedKey},
 	{"a source table is rebuilt, renamed and dropped", rebuiltSource},
@@ -136,6 +139,45 @@ func lossesUnderWatch(t *testing.T, f *Fixture) {
 		f.Source.Exec("INSERT INTO products VALUES (4, 'sail')")
 	})
 	f.Same(all)
+}
+
+// countedCatalog counts the readings of a whole catalog.
+type countedCatalog struct {
+	engine.Dialect
+	whole int
+}
+
+func (c *countedCatalog) Catalog(ctx context.Context, conn engine.Conn, only []change.TableName) (change.Catalog, error) {
+	if only == nil {
+		c.whole++
+	}
+	return c.Dialect.Catalog(ctx, conn, only)
+}
+
+func catalogUnderWatch(t *testing.T, f *Fixture) {
+	Shop(f.Source)
+	f.Start("tables: [products]")
+	db := *f.Target.Database
+	counted := &countedCatalog{Dialect: db.Dialect}
+	db.Dialect = counted
+	target := table.New(&db, table.Options{Export: "other", Into: map[string]change.TableName{"products": {Name: "products"}}})
+	defer target.Close()
+	id := change.Column{Name: "id", Type: change.Type{Kind: change.KindInteger, Size: 32}, NotNull: true}
+	shape := &change.Shape{Entity: "products", Parts: []change.Part{{Columns: []change.Column{id}, Key: []int{0}}}}
+	readsAll := func() bool {
+		before := counted.whole
+		_, err := target.Inspect(t.Context(), []change.Stream{{Shape: shape}})
+		Must(t, err)
+		return counted.whole > before
+	}
+	Must(t, target.Lock(t.Context()))
+	Equal(t, "reads all at first", readsAll(), true)
+	for _, alter := range []string{"ALTER TABLE products ADD mine int", "CREATE UNIQUE INDEX by_id ON products (id, mine)"} {
+		// One of the two may be the reading that is due every few seconds.
+		Equal(t, "keeps reading all", readsAll() && readsAll(), false)
+		f.Target.Exec(alter)
+		Equal(t, "reads all after "+alter, readsAll(), true)
+	}
 }
 
 func migratedColumns(_ *testing.T, f *Fixture) {

@@ -14,7 +14,7 @@ import (
 // compares that with the tables as it begins, to find one that was truncated or swapped for
 // another. So does each transaction, whose own rows would otherwise hide the loss.
 
-// probeEvery spares a continuous export a query per entity on every change.
+// probeEvery spares a continuous export a query per entity, and the whole catalog, on every change.
 const probeEvery = 10 * time.Second
 
 // tableState is what a checkpoint remembers of one table.

@@ -37,6 +37,10 @@ func (s *staged) moveConflictsOut(ctx context.Context) error {
 		if found == nil {
 			continue
 		}
+		// Another table may have gained a foreign key since the whole catalog was read.
+		if err := s.readCatalog(ctx); err != nil {
+			return err
+		}
 		if child, cascades := s.referrer(true); cascades {
 			return s.wrap(fmt.Errorf("the row (%s) must be deleted and inserted again to free a unique value, "+
 				"which would cascade to table %q; drop the unique constraint or make it deferrable",

@@ -116,7 +116,11 @@ func (t *Target) inspect(ctx context.Context, streams []change.Stream, probe boo
 	if err := t.conn.Begin(ctx, engine.Snapshot); err != nil {
 		return nil, err
 	}
-	t.catalog, err = t.db.Catalog(ctx, t.conn, nil)
+	if time.Now().Before(t.nextProbe) {
+		err = t.refreshCatalog(ctx, streams)
+	} else {
+		err = t.readCatalog(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
