@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/engine/enginetest"
 	"github.com/tidemark/tidemark/internal/testserver"
 )
 
@@ -22,42 +22,70 @@ const (
 	streamRows            = transactionsPerSecond * latencySeconds
 )
 
+// otherTables is how many stand beside t, in the source and the target, to make a database of a business's size.
+const otherTables = 1000
+
 func latency(l *lab) {
-	l.scoped(func() { l.loaded(l.rows).latency("") })
-	m := l.fromLog(l.filled(l.rows))
-	m.time("sync")
-	m.passOthers()
-	m.latency(withLog)
+	const work = "Commit to target under `sync --watch`"
+	triggers := l.loaded(l.rows)
+	crowded := l.loaded(l.rows)
+	for i := range otherTables {
+		create := fmt.Sprintf("CREATE TABLE other%d (%s, PRIMARY KEY (id))", i, columns)
+		crowded.from.Exec(create)
+		crowded.to.Exec(create)
+	}
+	log := l.fromLog(l.filled(l.rows))
+	log.time("sync")
+	s, _ := l.subscribe(l.filled(l.rows), l.database(l.target))
+	s.pause()
+
+	l.raceWays([]contender{
+		triggers.watched(work + ", p99"),
+		crowded.watched(fmt.Sprintf("%s, p99, beside %d other tables", work, otherTables)),
+		log.watched(work + ", p99" + withLog),
+	}, contender{"logical replication", func() time.Duration {
+		s.resume()
+		defer s.pause()
+		s.passOthers()
+		return l.stream(s.from, s.to)
+	}})
+	triggers.idleWatch("")
+	log.idleWatch(withLog)
 }
 
-// latency has one watch follow a stream of inserts in each round, and then stand idle.
-func (m *mirror) latency(way string) {
+// watch starts one that ends with the scope.
+func (m *mirror) watch() (pid int) {
+	m.passOthers()
 	m.settle()
 	watch := m.command("sync", "--watch")
 	m.must(watch.Start())
-	defer testserver.Stop(watch, os.Interrupt)
-
-	var medians, tails []time.Duration
-	slowest := math.Inf(1)
-	for round := range m.rounds {
-		delays, rate := m.stream(m.rows + round*streamRows)
-		slices.Sort(delays)
-		medians = append(medians, median(delays))
-		tails = append(tails, delays[len(delays)*99/100])
-		slowest = min(slowest, rate)
-	}
-	line(fmt.Sprintf("Commit to visible under `sync --watch`, at %.0f transactions a second%s", slowest, way),
-		fmt.Sprintf("median %s, p99 %s (%s to %s)", show(median(medians)), show(median(tails)), show(slices.Min(tails)), show(slices.Max(tails))))
-
-	before := m.cpuTime(watch.Process.Pid)
-	time.Sleep(latencySeconds * time.Second)
-	line("An idle `sync --watch`"+way, fmt.Sprintf("%.2f%% of a core", 100*(m.cpuTime(watch.Process.Pid)-before).Seconds()/latencySeconds))
+	m.Cleanup(func() { testserver.Stop(watch, os.Interrupt) })
+	// A row that arrives shows that it has started.
+	m.await(m.to, mark(m.from))
+	return watch.Process.Pid
 }
 
-// stream inserts rows above an id, and times each from before its commit until a poll of the target sees it.
-func (m *mirror) stream(above int) (delays []time.Duration, perSecond float64) {
+func (m *mirror) watched(name string) contender {
+	return contender{name, func() time.Duration {
+		m.watch()
+		return m.stream(m.from, m.to)
+	}}
+}
+
+func (m *mirror) idleWatch(way string) {
+	m.scoped(func() {
+		pid := m.watch()
+		before := m.cpuTime(pid)
+		time.Sleep(latencySeconds * time.Second)
+		line("An idle `sync --watch`"+way, fmt.Sprintf("%.2f%% of a core", 100*(m.cpuTime(pid)-before).Seconds()/latencySeconds))
+	})
+}
+
+// stream inserts rows, and times each from before its commit until a poll of the target sees it. It prints the round, and returns its p99.
+func (l *lab) stream(from, to *enginetest.DB) time.Duration {
+	above := l.lastID(from)
 	sent := make([]time.Time, streamRows)
-	writer, written := m.from.Another(), make(chan struct{})
+	writer, written := from.Another(), make(chan struct{})
 	go func() {
 		defer close(written)
 		start := time.Now().Add(time.Second)
@@ -70,18 +98,27 @@ func (m *mirror) stream(above int) (delays []time.Duration, perSecond float64) {
 	var seen []time.Time
 	for len(seen) < len(sent) {
 		time.Sleep(2 * time.Millisecond)
-		// In a transaction, the poll would take three round trips, and much of a core from what it measures.
-		last, err := engine.Scalar(context.Background(), m.to.Conn, "SELECT max(id) FROM t")
-		m.must(err)
-		arrived := int(last.Int()) - above
+		arrived := l.lastID(to) - above
 		seen = append(seen, slices.Repeat([]time.Time{time.Now()}, arrived-len(seen))...)
 	}
 	<-written
-	same(m.from, m.to)
+	same(from, to)
+	delays := make([]time.Duration, len(sent))
 	for i := range sent {
-		delays = append(delays, seen[i].Sub(sent[i]))
+		delays[i] = seen[i].Sub(sent[i])
 	}
-	return delays, float64(len(sent)) / sent[len(sent)-1].Sub(sent[0]).Seconds()
+	slices.Sort(delays)
+	p99 := delays[len(delays)*99/100]
+	rate := float64(len(sent)) / sent[len(sent)-1].Sub(sent[0]).Seconds()
+	line(l.turn+fmt.Sprintf("%.0f transactions a second", rate), fmt.Sprintf("median %s, p99 %s", show(median(delays)), show(p99)))
+	return p99
+}
+
+// lastID takes one round trip. In a transaction, a poll would take three, and much of a core from what it measures.
+func (l *lab) lastID(db *enginetest.DB) int {
+	last, err := engine.Scalar(context.Background(), db.Conn, "SELECT max(id) FROM t")
+	l.must(err)
+	return int(last.Int())
 }
 
 // cpuTime reads a running process's user and system time, which Linux counts in hundredths of a second.

@@ -60,11 +60,7 @@ func (l *lab) catchUpRace(work string, u updates, peers ...contender) {
 	triggers, log := l.loaded(l.rows), l.fromLog(l.filled(l.rows))
 	log.time("sync")
 	s, _ := l.subscribe(l.filled(l.rows), l.database(l.target))
-	logical := contender{"logical replication", func() time.Duration {
-		// Its slot must not have to read past the others' writes in the timed stretch.
-		l.await(s.from, "SELECT FROM pg_stat_replication WHERE sent_lsn >= pg_current_wal_flush_lsn()")
-		return s.catchUp(u.write)
-	}}
+	logical := contender{"logical replication", func() time.Duration { return s.catchUp(u.write) }}
 	triggers.peak = 0
 	l.raceWays([]contender{
 		{work, func() time.Duration { return triggers.catchUp(u.write) }},

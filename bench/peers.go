@@ -65,20 +65,35 @@ func (l *lab) subscribe(from, to *enginetest.DB) (subscription, time.Duration) {
 	return s, took
 }
 
+func (s subscription) activeSlot() string {
+	return fmt.Sprintf("SELECT FROM pg_replication_slots WHERE slot_name = '%s' AND active", s.name)
+}
+
+func (s subscription) pause() {
+	s.to.Exec("ALTER SUBSCRIPTION " + s.name + " DISABLE")
+	s.await(s.from, s.activeSlot()+" = false")
+}
+
+func (s subscription) resume() {
+	s.to.Exec("ALTER SUBSCRIPTION " + s.name + " ENABLE")
+	s.await(s.from, s.activeSlot())
+}
+
+// passOthers waits for the slot to read past the others' writes, which a timed stretch must not have to.
+func (s subscription) passOthers() {
+	s.await(s.from, "SELECT FROM pg_stat_replication WHERE sent_lsn >= pg_current_wal_flush_lsn()")
+}
+
 // catchUp times the replication of writes that were made while it was stopped.
 func (s subscription) catchUp(write func(*enginetest.DB)) time.Duration {
-	active := fmt.Sprintf("SELECT FROM pg_replication_slots WHERE slot_name = '%s' AND active", s.name)
-	s.to.Exec("ALTER SUBSCRIPTION " + s.name + " DISABLE")
-	s.await(s.from, active+" = false")
+	s.passOthers()
+	s.pause()
 	write(s.from)
-	// The last transaction marks the end.
-	mark := testserver.Name()
-	s.from.Exec("UPDATE t SET name = '" + mark + "' WHERE id = 1")
+	arrived := mark(s.from)
 	s.to.Exec("VACUUM ANALYZE t")
 	s.settle()
-	s.to.Exec("ALTER SUBSCRIPTION " + s.name + " ENABLE")
-	s.await(s.from, active)
-	took := timed(func() { s.await(s.to, "SELECT FROM t WHERE id = 1 AND name = '"+mark+"'") })
+	s.resume()
+	took := timed(func() { s.await(s.to, arrived) })
 	same(s.from, s.to)
 	return took
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/tidemark/tidemark/internal/engine/enginetest"
+	"github.com/tidemark/tidemark/internal/testserver"
 )
 
 // The main table, t, has six columns.
@@ -33,6 +34,13 @@ func update(db *enginetest.DB, count, among int) {
   UPDATE t SET n = n + 1 WHERE id = ANY (ARRAY(SELECT (i::bigint * 10 + j) * 7919 %% %d + 1 FROM generate_series(0, 9) j));
   COMMIT;
 END LOOP; END $$`, count/10-1, among), "RESET synchronous_commit")
+}
+
+// mark changes a row of t, and returns a query that finds it in a copy.
+func mark(db *enginetest.DB) (query string) {
+	name := testserver.Name()
+	db.Exec("UPDATE t SET name = '" + name + "' WHERE id = 1")
+	return "SELECT FROM t WHERE id = 1 AND name = '" + name + "'"
 }
 
 // same ends the run unless t is the same in two PostgreSQL databases.
