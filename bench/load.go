@@ -98,15 +98,13 @@ func scattered(l *lab) {
 }
 
 // netLimit is the least that a catch-up from the log must do: one query for the rows of its distinct
-// keys, and one UPDATE. It is connected beforehand, checks nothing, and has no other rows in its log.
-// Like the other contenders, it has one process of the source.
+// keys, and one UPDATE. It is connected beforehand, checks nothing, may use parallel workers, and has no other rows in its log.
 func (l *lab) netLimit(u updates) contender {
 	const (
 		changed = "(SELECT * FROM t WHERE id = ANY (ARRAY(SELECT DISTINCT n0 FROM tidemark.log_1)))"
 		apply   = "UPDATE t SET n = s.n, name = s.name, amount = s.amount, at = s.at, paid = s.paid FROM staged s WHERE t.id = s.id"
 	)
 	m := l.loaded(l.rows)
-	m.from.Exec("ALTER DATABASE " + m.from.Rows("SELECT current_database()")[0] + " SET max_parallel_workers_per_gather = 0")
 	m.to.Exec("CREATE UNLOGGED TABLE staged (LIKE t)")
 	return contender{"one bare query of the log, and one `UPDATE`", func() time.Duration {
 		m.from.Exec("TRUNCATE tidemark.log_1")
