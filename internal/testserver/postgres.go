@@ -30,7 +30,8 @@ func StartPostgres(settings ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := postgresAt(fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable", port))
+	// A machine that runs every test at once can keep a connection waiting for longer than the default allows.
+	p := postgresAt(fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres?sslmode=disable&connect_timeout=120", port))
 	// A drop forces a checkpoint, and the whole server is removed anyway.
 	p.dropDatabase = ""
 	if p.program, err = PostgresProgram("postgres"); err != nil {
