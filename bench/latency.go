@@ -53,7 +53,7 @@ func latency(l *lab) {
 	log.idleWatch(withLog)
 }
 
-// watch starts one that ends with the scope.
+// watch runs `sync --watch` until the scope ends.
 func (m *mirror) watch() (pid int) {
 	m.passOthers()
 	m.settle()
@@ -65,6 +65,7 @@ func (m *mirror) watch() (pid int) {
 	return watch.Process.Pid
 }
 
+// watched is the contender whose rounds each follow one stream.
 func (m *mirror) watched(name string) contender {
 	return contender{name, func() time.Duration {
 		m.watch()
@@ -81,7 +82,8 @@ func (m *mirror) idleWatch(way string) {
 	})
 }
 
-// stream inserts rows, and times each from before its commit until a poll of the target sees it. It prints the round, and returns its p99.
+// stream inserts rows, and times each from before its commit until a poll of the target sees it.
+// It prints the round, and returns its p99.
 func (l *lab) stream(from, to *enginetest.DB) time.Duration {
 	above := l.lastID(from)
 	sent := make([]time.Time, streamRows)

@@ -98,7 +98,8 @@ func scattered(l *lab) {
 }
 
 // netLimit is the least that a catch-up from the log must do: one query for the rows of its distinct
-// keys, and one UPDATE. It is connected beforehand, checks nothing, may use parallel workers, and has no other rows in its log.
+// keys, and one UPDATE. It is connected beforehand, checks nothing, may use parallel workers,
+// and has no other rows in its log.
 func (l *lab) netLimit(u updates) contender {
 	const (
 		changed = "(SELECT * FROM t WHERE id = ANY (ARRAY(SELECT DISTINCT n0 FROM tidemark.log_1)))"

@@ -174,7 +174,8 @@ func catalogUnderWatch(t *testing.T, f *Fixture) {
 	Equal(t, "reads all at first", readsAll(), true)
 	for _, alter := range []string{"ALTER TABLE products ADD mine int", "CREATE UNIQUE INDEX by_id ON products (id, mine)"} {
 		// One of the two may be the reading that is due every few seconds.
-		Equal(t, "keeps reading all", readsAll() && readsAll(), false)
+		first, second := readsAll(), readsAll()
+		Equal(t, "keeps reading all", first && second, false)
 		f.Target.Exec(alter)
 		Equal(t, "reads all after "+alter, readsAll(), true)
 	}

@@ -63,8 +63,9 @@ func TestWorkOnTheSlotHoldsNoLockOnASharedCatalog(t *testing.T) {
 		var working errgroup.Group
 		working.Go(work)
 		awaitSession(f.Source, "wait_event_type = 'Lock'")
-		locked := f.Source.Rows(`SELECT relation::regclass::text FROM pg_locks
-WHERE database = 0 AND locktype = 'relation' AND pid <> pg_backend_pid()`)
+		locked := f.Source.Rows(`WITH locks AS MATERIALIZED (SELECT * FROM pg_locks)
+SELECT relation::regclass::text FROM locks
+WHERE database = 0 AND locktype = 'relation' AND pid IN (SELECT pid FROM locks WHERE NOT granted)`)
 		holder.Commit()
 		enginetest.Must(t, working.Wait())
 		enginetest.Equal(t, "locked while waiting for "+statement, strings.Join(locked, ", "), "")

@@ -166,8 +166,8 @@ func bareWriter(_ *testing.T, w *enginetest.Twins) {
 }
 
 func maintenance(t *testing.T, w *enginetest.Twins) {
-	// The catalogs that all databases share are left out, as other tests would wait to connect.
 	w.Exec("UPDATE item SET n = n + 1 WHERE id = 3")
+	// The catalogs that all databases share are left out, as other tests would wait to connect.
 	w.Both(func(db *enginetest.DB) string {
 		tables := db.Rows("SELECT oid::regclass::text FROM pg_class WHERE relkind = 'r' AND relpersistence = 'p' AND NOT relisshared")
 		runScript(t, db, "VACUUM FULL "+strings.Join(tables, ", "))
