@@ -132,6 +132,13 @@ type LogReader interface {
 	Measure(ctx context.Context, conn Conn, logs []Log) ([]Size, error)
 }
 
+// Slicer is a log reader whose server can read parts of a window side by side.
+type Slicer interface {
+	// Slices returns the rows of Changes as several SELECTs. The server may take
+	// them for far fewer than they are, so they should not be joined to a table.
+	Slices(w Window) []string
+}
+
 // Size is the size of a log and of its table. A figure is nil where the engine
 // cannot tell cheaply, and TableRows may be an estimate.
 type Size struct {

@@ -13,8 +13,8 @@ import (
 // Logged is the log rows of one tracked node.
 type Logged struct {
 	Node *entity.Node
-	// Rows is the SELECT that [engine.LogReader.Changes] gives.
-	Rows string
+	// Rows holds the SELECT of [engine.LogReader.Changes], or those of an [engine.Slicer].
+	Rows []string
 	// Values is the log's places for the node's [entity.Node.Logged] columns.
 	Values []engine.LogColumn
 	// Mask is its places for the node's triggers, or nil if any update counts.
@@ -131,7 +131,7 @@ func (b Builder) logged(log Logged, distinct bool) string {
 	}
 	if !b.areIntegers(log.Node.Table.Select(loggedNames(log.Values))) {
 		side := func(field func(engine.LogColumn) string, operations string) string {
-			return fmt.Sprintf("SELECT %s FROM (%s) w WHERE %s", list(field), log.Rows, engine.All(operations, log.touched()))
+			return log.selectEach(list(field), operations)
 		}
 		return fmt.Sprintf("(%s\n  %s %s) l", side(engine.LogColumn.Old, leaves), union, side(engine.LogColumn.New, arrives))
 	}
@@ -140,12 +140,20 @@ func (b Builder) logged(log Logged, distinct bool) string {
 	// As one CASE, the condition is not pushed below DISTINCT, where it would spoil the estimate.
 	counts := fmt.Sprintf("CASE WHEN is_new = 1 THEN %s WHEN op = %d AND %s THEN 0 ELSE %s END = 1",
 		flag(arrives), engine.LogUpdate, engine.Equal(olds, news), flag(leaves))
-	return fmt.Sprintf(`(SELECT %s%s FROM (SELECT DISTINCT op, %s FROM (%s) w WHERE %s) w
+	return fmt.Sprintf(`(SELECT %s%s FROM (%s) w
   JOIN (SELECT 0 AS is_new UNION ALL SELECT 1) sides ON %s) l`,
 		quantifier, list(func(c engine.LogColumn) string {
 			return fmt.Sprintf("CASE is_new WHEN 0 THEN %s ELSE %s END", c.Old(), c.New())
 		}),
-		engine.List(slices.Concat(olds, news)), log.Rows, engine.All(log.touched()), counts)
+		log.selectEach("DISTINCT op, "+engine.List(slices.Concat(olds, news)), ""), counts)
+}
+
+// selectEach selects a list from the rows that matter and meet a condition, from each SELECT apart.
+func (log Logged) selectEach(list, condition string) string {
+	selects := change.Map(log.Rows, func(rows string) string {
+		return fmt.Sprintf("SELECT %s FROM (%s) w WHERE %s", list, rows, engine.All(condition, log.touched()))
+	})
+	return strings.Join(selects, "\n  UNION ALL ")
 }
 
 func (b Builder) areIntegers(columns []change.Column) bool {

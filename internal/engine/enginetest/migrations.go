@@ -17,7 +17,7 @@ var migrationCases = []Case{
 	{"a table that is swapped for an old copy is resynced", swappedTable},
 	{"tables that are renamed away are rebuilt", renamedTables},
 	{"a watch outlives tables that are emptied or dropped", lossesUnderWatch},
-	{"a continuous export reads the whole catalog only when its own tables change", catalogUnderWatch},
+	{"a continuous export reads the whole catalog now and then, and when its own tables change", catalogUnderWatch},
 	{"columns come and go under views and foreign keys", migratedColumns},
 	{"a renamed key waits for the target's column", renamedKey},
 	{"a source table is rebuilt, renamed and dropped", rebuiltSource},

@@ -18,15 +18,20 @@ func unseen(from, to string) string {
 UNION ALL SELECT pg_snapshot_xmax(%[1]s), pg_snapshot_xmax(%[2]s)`, from, to)
 }
 
-// inRange reads the log rows of range r. OFFSET 0 keeps it an index scan per
-// range, whatever the statistics of a young log say.
-func inRange(log engine.Log) string {
+// selectLog selects the log rows that meet a condition, for [layout.value] to read.
+func selectLog(log engine.Log, condition string) string {
 	list := "*"
 	if stampOf(log).packed {
 		// A subscript of a stored array would fetch and decompress all of it, for each value.
 		list += fmt.Sprintf(", %[1]s || '{}' AS read_%[1]s, %[2]s || '{}' AS read_%[2]s", oldValues, newValues)
 	}
-	return fmt.Sprintf("LATERAL (SELECT %s FROM %s WHERE xid BETWEEN r.lo AND r.hi OFFSET 0) l", list, logName(log))
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s", list, logName(log), condition)
+}
+
+// inRange reads the log rows of range r. OFFSET 0 keeps it an index scan per
+// range, whatever the statistics of a young log say.
+func inRange(log engine.Log) string {
+	return fmt.Sprintf("LATERAL (%s OFFSET 0) l", selectLog(log, "xid BETWEEN r.lo AND r.hi"))
 }
 
 // maxSelected is the most columns that a SELECT has, less some that the planner adds.
@@ -63,7 +68,7 @@ CROSS JOIN LATERAL (SELECT %s) before
 CROSS JOIN LATERAL (SELECT %s) after`, engine.List(list), from, engine.List(olds), engine.List(news))
 }
 
-// value reads a logged value from the row l of [inRange].
+// value reads a logged value from a row l of [selectLog].
 func (l layout) value(s side, c engine.LogColumn) string {
 	column := "l." + s.field(c)
 	if !l.packed {

@@ -35,7 +35,7 @@ const settings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL TimeZone = 'UTC'; 
 SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C';
 SET LOCAL quote_all_identifiers = off; SET LOCAL array_nulls = on; SET LOCAL xmloption = content;
 SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0;
-SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 10;
+SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 1;
 `
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {

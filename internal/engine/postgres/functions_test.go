@@ -218,9 +218,8 @@ func TestFunctionsInTheCallersTransaction(t *testing.T) {
 			"tidemark.changes('stock', w.since) c", since)
 		joined <- append(lines, sqlState(err))
 	}()
-	other.Exec("DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database "+
-		"WHERE datname = current_database() AND locktype = 'advisory' AND NOT granted) LOOP PERFORM pg_sleep(0.01); END LOOP; END $$",
-		"UPDATE stock SET n = 5", "SELECT tidemark.current_version()", "SELECT pg_advisory_unlock(1)")
+	awaitSession(other, "datname = current_database() AND wait_event = 'advisory'")
+	other.Exec("UPDATE stock SET n = 5", "SELECT tidemark.current_version()", "SELECT pg_advisory_unlock(1)")
 	enginetest.Equal(t, "changes", <-joined, []string{"<nil>"})
 	other.Exec("UPDATE stock SET n = 6")
 	answers(f.Source, fmt.Sprintf("SELECT op FROM tidemark.changes('stock', %d, tidemark.current_version())", since), "update")

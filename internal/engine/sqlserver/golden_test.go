@@ -164,7 +164,7 @@ func recordEntity(_ context.Context, r *recorder, s sqlserver) {
 	var logs []query.Logged
 	for n := range e.Nodes() {
 		log := goldenLog(n.Table)
-		logs = append(logs, query.Logged{Node: n, Rows: s.Changes(engine.Window{Log: log, Table: n.Table}), Values: log.Select(n.Logged()), Mask: log.Select(n.Triggers)})
+		logs = append(logs, query.Logged{Node: n, Rows: []string{s.Changes(engine.Window{Log: log, Table: n.Table})}, Values: log.Select(n.Logged()), Mask: log.Select(n.Triggers)})
 	}
 	r.add(b.Changed(logs, b.Copied(keys[0]), true).SQL, b.Boundary(b.Range(keys[0], nil), 100).SQL, b.Part(0, b.Range(keys[0], keys[1])).SQL,
 		b.Part(1, b.Keys(keys)).SQL, b.Repeated(e.Root.WithLookups()[1], nil).SQL, b.Present(b.Keys(keys[:1])).SQL, b.Count(nil).SQL)

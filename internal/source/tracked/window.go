@@ -138,11 +138,19 @@ func (w *window) logs(to engine.Cut) []query.Logged {
 		t := w.snapshot.Table(n.Table.Name)
 		return query.Logged{
 			Node:   n,
-			Rows:   w.snapshot.DB.Changes(engine.Window{Log: t.Log, Table: n.Table, From: w.after, To: to}),
+			Rows:   w.slices(n, engine.Window{Log: t.Log, Table: n.Table, From: w.after, To: to}),
 			Values: t.Select(n.Logged()),
 			Mask:   t.Mask(n.Triggers, w.after.Version),
 		}
 	})
+}
+
+// slices divides only a root's log: any other is joined to tables, on the way to the root's key.
+func (w *window) slices(n *entity.Node, of engine.Window) []string {
+	if slicer, ok := w.snapshot.DB.Capture.(engine.Slicer); ok && n.Role == entity.RoleRoot {
+		return slicer.Slices(of)
+	}
+	return []string{w.snapshot.DB.Changes(of)}
 }
 
 // pages passes on the changed keys in pages, and with explain the tables that caused each.

@@ -13,6 +13,7 @@ func (t *Target) readCatalog(ctx context.Context) error {
 	catalog, err := t.db.Catalog(ctx, t.conn, nil)
 	if err == nil {
 		t.catalog = catalog
+		t.index = indexTables(catalog.Tables)
 	}
 	return err
 }
@@ -31,13 +32,21 @@ func (t *Target) refreshCatalog(ctx context.Context, streams []change.Stream) er
 	if err != nil {
 		return err
 	}
-	known := t.indexTables()
 	isAltered := func(now change.Table) bool {
-		was, _ := known.find(now.Name)
+		was, _ := t.index.find(now.Name)
 		return !reflect.DeepEqual(was, now)
 	}
 	if len(own.Tables) < len(names) || own.DefaultSchema != t.catalog.DefaultSchema || slices.ContainsFunc(own.Tables, isAltered) {
 		return t.readCatalog(ctx)
 	}
 	return nil
+}
+
+// readForeignKeys sees, once in a transaction, those that other tables have gained since the whole catalog was read.
+func (x *tx) readForeignKeys(ctx context.Context) error {
+	if x.knowsForeignKeys || !x.db.Traits().ForeignKeys {
+		return nil
+	}
+	x.knowsForeignKeys = true
+	return x.readCatalog(ctx)
 }

@@ -138,7 +138,7 @@ func (l *layout) remains(gone columnRecord) string {
 	root := l.parts[0]
 	var statements []string
 	for _, suffix := range []string{"", versionsSuffix} {
-		table, _ := root.indexTables().find(root.tableName(root.shape.Entity, gone.Child, suffix))
+		table, _ := root.index.find(root.tableName(root.shape.Entity, gone.Child, suffix))
 		found := change.Matches(root.shorten(gone.Name), change.Names(table.Columns))
 		if len(found) > 0 && (suffix == "" || root.options.Versions) {
 			statements = append(statements, fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s",

@@ -20,7 +20,6 @@ type layout struct {
 func (t *Target) bindStreams(streams []change.Stream) error {
 	t.layouts = map[string]*layout{}
 	taken := map[string]string{}
-	index := t.indexTables()
 	for _, stream := range streams {
 		if t.layouts[stream.Entity] != nil {
 			continue
@@ -28,7 +27,7 @@ func (t *Target) bindStreams(streams []change.Stream) error {
 		l := &layout{}
 		t.layouts[stream.Entity] = l
 		for _, b := range t.newBindings(stream.Shape) {
-			b.bind(index.find(b.name))
+			b.bind(t.index.find(b.name))
 			l.parts = append(l.parts, b)
 			l.err = cmp.Or(l.err, b.check(), b.checkPartition())
 			key := t.nameKey(b.name.Schema + "\x00" + b.name.Name)

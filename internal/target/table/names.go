@@ -19,9 +19,9 @@ func (t *Target) nameKey(name string) string {
 // tableIndex holds tables by their names in lower case.
 type tableIndex map[string][]change.Table
 
-func (t *Target) indexTables() tableIndex {
+func indexTables(tables []change.Table) tableIndex {
 	index := tableIndex{}
-	for _, table := range t.catalog.Tables {
+	for _, table := range tables {
 		key := strings.ToLower(table.Name.String())
 		index[key] = append(index[key], table)
 	}

@@ -37,8 +37,7 @@ func (s *staged) moveConflictsOut(ctx context.Context) error {
 		if found == nil {
 			continue
 		}
-		// Another table may have gained a foreign key since the whole catalog was read.
-		if err := s.readCatalog(ctx); err != nil {
+		if err := s.in.tx.readForeignKeys(ctx); err != nil {
 			return err
 		}
 		if child, cascades := s.referrer(true); cascades {

@@ -38,6 +38,7 @@ type Target struct {
 
 	// What the last inspection found, kept up to date with this target's own writes.
 	catalog        change.Catalog
+	index          tableIndex
 	hasCheckpoints bool
 	checkpoints    map[string]*checkpoint
 	layouts        map[string]*layout

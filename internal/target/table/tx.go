@@ -18,6 +18,8 @@ type tx struct {
 	// stages holds the staging tables that exist, and created counts all so far.
 	stages  []string
 	created int
+
+	knowsForeignKeys bool
 }
 
 // Begin implements [export.Target].
