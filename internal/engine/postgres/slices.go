@@ -30,7 +30,9 @@ func (p postgres) Slices(w engine.Window) []string {
 		ranges = append(ranges, fmt.Sprintf("xid >= %s AND xid < %s", bounds[i], upper))
 	}
 	if inProgress != "" {
-		ranges = append(ranges, "xid = ANY ("+p.Literal("{"+inProgress+"}")+"::xid8[])")
+		// The bounds keep a long list from being taken for much of a log that has no statistics.
+		ranges = append(ranges, fmt.Sprintf("xid = ANY (%s::xid8[]) AND xid >= pg_snapshot_xmin(%s) AND xid < %s",
+			p.Literal("{"+inProgress+"}"), p.snapshot(w.From), bounds[0]))
 	}
 	return change.Map(ranges, func(within string) string {
 		return p.selectLogged(w, nil, fmt.Sprintf("(%s) l WHERE pg_visible_in_snapshot(l.xid, %s)", selectLog(w.Log, within), p.snapshot(w.To)))

@@ -38,22 +38,32 @@ func (s snapshot) cut() engine.Cut {
 	return engine.Cut{Mark: fmt.Sprintf("%d:%d:%s", xmin, s.xmax, strings.Join(change.Map(s.inProgress, strconv.Itoa), ","))}
 }
 
-func TestSlicesHoldEachRowOfAWindowOnce(t *testing.T) {
-	t.Parallel()
-	const transactions = 4010
-	f := newFixture(t)
+const transactions = 4010
+
+// slicedLog fills a log with a row for each transaction, whose key is its id. It returns the query of a window's keys.
+func slicedLog(f *enginetest.Fixture) func(from, to snapshot) string {
 	f.Source.Exec("CREATE TABLE t (id int PRIMARY KEY)")
 	f.Start("tables: [t]")
 	tracker := capture.New(f.Source.Database, nil)
 	defer tracker.Close()
 	name := change.TableName{Schema: "public", Name: "t"}
-	opened, err := tracker.Open(t.Context(), name)
-	enginetest.Must(t, err)
-	w := engine.Window{Log: opened.Table(name).Log}
-	opened.Close()
-	w.Table = change.Table{Columns: []change.Column{{Name: "id", Type: change.Type{Native: "integer"}}}}
-	f.Source.Exec(fmt.Sprintf("INSERT INTO tidemark.log_1 (xid, op, n0) SELECT g::text::xid8, 1, g FROM generate_series(1, %d) g", transactions))
+	opened, err := tracker.Open(f.T.Context(), name)
+	enginetest.Must(f.T, err)
+	defer opened.Close()
+	log := opened.Table(name).Log
+	table := change.Table{Columns: []change.Column{{Name: "id", Type: change.Type{Native: "integer"}}}}
+	f.Source.Exec("ALTER TABLE tidemark.log_1 SET (autovacuum_enabled = off)",
+		fmt.Sprintf("INSERT INTO tidemark.log_1 (xid, op, n0) SELECT g::text::xid8, 1, g FROM generate_series(1, %d) g", transactions))
+	return func(from, to snapshot) string {
+		parts := f.Source.Database.Capture.(engine.Slicer).Slices(engine.Window{Log: log, Table: table, From: from.cut(), To: to.cut()})
+		return "SELECT n0 FROM (" + strings.Join(parts, " UNION ALL ") + ") w"
+	}
+}
 
+func TestSlicesHoldEachRowOfAWindowOnce(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	keysOf := slicedLog(f)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 40 {
 		from := snapshot{xmax: 3}.later(random)
@@ -64,9 +74,23 @@ func TestSlicesHoldEachRowOfAWindowOnce(t *testing.T) {
 				want = append(want, strconv.Itoa(xid))
 			}
 		}
-		w.From, w.To = from.cut(), to.cut()
-		parts := f.Source.Database.Capture.(engine.Slicer).Slices(w)
-		f.Source.Holds("SELECT n0 FROM ("+strings.Join(parts, " UNION ALL ")+") w", want...)
+		f.Source.Holds(keysOf(from, to), want...)
+	}
+}
+
+func TestManyOpenTransactionsDoNotMakeSlicesReadAWholeLog(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	keysOf := slicedLog(f)
+	from := snapshot{xmax: 4000}
+	for xid := 3800; xid < from.xmax; xid++ {
+		from.inProgress = append(from.inProgress, xid)
+	}
+	f.Source.Begin()
+	defer f.Source.Conn.Rollback()
+	plan := strings.Join(f.Source.Rows("EXPLAIN "+keysOf(from, snapshot{xmax: transactions})), "\n")
+	if strings.Contains(plan, "Seq Scan") || !strings.Contains(plan, "log_1_pkey") {
+		t.Errorf("the log is not read by its index:\n%s", plan)
 	}
 }
 
