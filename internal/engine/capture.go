@@ -136,7 +136,7 @@ type LogReader interface {
 type Slicer interface {
 	// Slices returns the rows of Changes as several SELECTs. The server may take
 	// them for far fewer than they are, so they should not be joined to a table.
-	Slices(w Window) []string
+	Slices(ctx context.Context, conn Conn, w Window) ([]string, error)
 }
 
 // Size is the size of a log and of its table. A figure is nil where the engine

@@ -38,24 +38,26 @@ func (s snapshot) cut() engine.Cut {
 	return engine.Cut{Mark: fmt.Sprintf("%d:%d:%s", xmin, s.xmax, strings.Join(change.Map(s.inProgress, strconv.Itoa), ","))}
 }
 
-const transactions = 4010
+const transactions = 50_000
 
 // slicedLog fills a log with a row for each transaction, whose key is its id. It returns the query of a window's keys.
-func slicedLog(f *enginetest.Fixture) func(from, to snapshot) string {
+func slicedLog(t *testing.T, f *enginetest.Fixture) func(from, to snapshot) string {
 	f.Source.Exec("CREATE TABLE t (id int PRIMARY KEY)")
 	f.Start("tables: [t]")
 	tracker := capture.New(f.Source.Database, nil)
 	defer tracker.Close()
 	name := change.TableName{Schema: "public", Name: "t"}
-	opened, err := tracker.Open(f.T.Context(), name)
-	enginetest.Must(f.T, err)
+	opened, err := tracker.Open(t.Context(), name)
+	enginetest.Must(t, err)
 	defer opened.Close()
 	log := opened.Table(name).Log
 	table := change.Table{Columns: []change.Column{{Name: "id", Type: change.Type{Native: "integer"}}}}
 	f.Source.Exec("ALTER TABLE tidemark.log_1 SET (autovacuum_enabled = off)",
 		fmt.Sprintf("INSERT INTO tidemark.log_1 (xid, op, n0) SELECT g::text::xid8, 1, g FROM generate_series(1, %d) g", transactions))
 	return func(from, to snapshot) string {
-		parts := f.Source.Database.Capture.(engine.Slicer).Slices(engine.Window{Log: log, Table: table, From: from.cut(), To: to.cut()})
+		w := engine.Window{Log: log, Table: table, From: from.cut(), To: to.cut()}
+		parts, err := f.Source.Database.Capture.(engine.Slicer).Slices(t.Context(), f.Source.Conn, w)
+		enginetest.Must(t, err)
 		return "SELECT n0 FROM (" + strings.Join(parts, " UNION ALL ") + ") w"
 	}
 }
@@ -63,32 +65,34 @@ func slicedLog(f *enginetest.Fixture) func(from, to snapshot) string {
 func TestSlicesHoldEachRowOfAWindowOnce(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	keysOf := slicedLog(f)
+	keysOf := slicedLog(t, f)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 40 {
 		from := snapshot{xmax: 3}.later(random)
 		to := from.later(random)
 		var want []string
-		for xid := 1; xid <= transactions; xid++ {
+		for xid := 1; xid < to.xmax; xid++ {
 			if to.sees(xid) && !from.sees(xid) {
 				want = append(want, strconv.Itoa(xid))
 			}
 		}
 		f.Source.Holds(keysOf(from, to), want...)
 	}
+	beyond := keysOf(snapshot{xmax: 2 * transactions, inProgress: []int{7}}, snapshot{xmax: 3 * transactions})
+	f.Source.Holds(beyond, "7")
 }
 
 func TestManyOpenTransactionsDoNotMakeSlicesReadAWholeLog(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
-	keysOf := slicedLog(f)
+	keysOf := slicedLog(t, f)
 	from := snapshot{xmax: 4000}
 	for xid := 3800; xid < from.xmax; xid++ {
 		from.inProgress = append(from.inProgress, xid)
 	}
 	f.Source.Begin()
 	defer f.Source.Conn.Rollback()
-	plan := strings.Join(f.Source.Rows("EXPLAIN "+keysOf(from, snapshot{xmax: transactions})), "\n")
+	plan := strings.Join(f.Source.Rows("EXPLAIN "+keysOf(from, snapshot{xmax: 4010})), "\n")
 	if strings.Contains(plan, "Seq Scan") || !strings.Contains(plan, "log_1_pkey") {
 		t.Errorf("the log is not read by its index:\n%s", plan)
 	}

@@ -115,7 +115,11 @@ func (w *window) KeysUntil(ctx context.Context, until change.Version, after chan
 	if err != nil || w.Empty() {
 		return err
 	}
-	return w.ranked(ctx, w.b.Changed(w.logs(to), w.b.Range(after, nil), false), func(row change.Row) error {
+	logs, err := w.logs(ctx, to)
+	if err != nil {
+		return err
+	}
+	return w.ranked(ctx, w.b.Changed(logs, w.b.Range(after, nil), false), func(row change.Row) error {
 		return visit(row[0].Int(), row[1:])
 	})
 }
@@ -133,32 +137,33 @@ func (w *window) ranked(ctx context.Context, changed query.Statement, visit func
 }
 
 // logs returns the log rows, up to a cut, of each node that has some.
-func (w *window) logs(to engine.Cut) []query.Logged {
-	return change.Map(w.changedNodes(), func(n *entity.Node) query.Logged {
+func (w *window) logs(ctx context.Context, to engine.Cut) ([]query.Logged, error) {
+	var logs []query.Logged
+	for _, n := range w.changedNodes() {
 		t := w.snapshot.Table(n.Table.Name)
-		return query.Logged{
-			Node:   n,
-			Rows:   w.slices(n, engine.Window{Log: t.Log, Table: n.Table, From: w.after, To: to}),
-			Values: t.Select(n.Logged()),
-			Mask:   t.Mask(n.Triggers, w.after.Version),
+		rows, err := w.slices(ctx, n, engine.Window{Log: t.Log, Table: n.Table, From: w.after, To: to})
+		if err != nil {
+			return nil, err
 		}
-	})
+		logs = append(logs, query.Logged{Node: n, Rows: rows, Values: t.Select(n.Logged()), Mask: t.Mask(n.Triggers, w.after.Version)})
+	}
+	return logs, nil
 }
 
 // slices divides only a root's log: any other is joined to tables, on the way to the root's key.
-func (w *window) slices(n *entity.Node, of engine.Window) []string {
+func (w *window) slices(ctx context.Context, n *entity.Node, of engine.Window) ([]string, error) {
 	if slicer, ok := w.snapshot.DB.Capture.(engine.Slicer); ok && n.Role == entity.RoleRoot {
-		return slicer.Slices(of)
+		return slicer.Slices(ctx, w.snapshot.Conn, of)
 	}
-	return []string{w.snapshot.DB.Changes(of)}
+	return []string{w.snapshot.DB.Changes(of)}, nil
 }
 
 // pages passes on the changed keys in pages, and with explain the tables that caused each.
 func (w *window) pages(ctx context.Context, explain bool, visit func(keys []change.Row, causes [][]string) error) error {
 	s := w.snapshot
-	logs := w.logs(s.Latest())
-	if len(logs) == 0 {
-		return nil
+	logs, err := w.logs(ctx, s.Latest())
+	if err != nil || len(logs) == 0 {
+		return err
 	}
 	var scope query.Scope
 	if w.from.Phase != change.PhaseReady {
@@ -176,7 +181,7 @@ func (w *window) pages(ctx context.Context, explain bool, visit func(keys []chan
 	var keys []change.Row
 	var causes [][]string
 	var rank change.Value
-	err := spooled.Each(func(row change.Row) error {
+	err = spooled.Each(func(row change.Row) error {
 		key := row[1 : 1+width]
 		// Keys of one rank select the same record, so they share a page.
 		if len(keys) > 0 && row[0] != rank && (len(keys) >= limit || key.HasNull() || keys[0].HasNull()) {
