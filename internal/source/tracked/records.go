@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/change"
 	"github.com/tidemark/tidemark/internal/engine"
+	"github.com/tidemark/tidemark/internal/entity"
 	"github.com/tidemark/tidemark/internal/query"
 	"github.com/tidemark/tidemark/internal/source"
 )
@@ -94,7 +95,7 @@ func (r reading) keyOf(root change.Row) change.Row { return root.Pick(r.b.Entity
 func (r reading) scan(ctx context.Context, after change.Row) (upTo change.Row, err error) {
 	scopes := []query.Scope{nil}
 	if r.b.Entity.Root.Key != nil {
-		upTo, err = r.snapshot.first(ctx, r.b.Boundary(r.b.Range(after, nil), r.scanSize()))
+		upTo, err = r.snapshot.first(ctx, r.b.Boundary(r.b.Range(after, nil), r.snapshot.scanSize(r.b.Entity)))
 		if err != nil {
 			return nil, err
 		}
@@ -114,13 +115,13 @@ func (r reading) scan(ctx context.Context, after change.Row) (upTo change.Row, e
 	return upTo, nil
 }
 
-func (r reading) scanSize() int {
+func (s *snapshot) scanSize(e *entity.Entity) int {
 	switch {
-	case r.snapshot.pageSize > 0:
-		return r.snapshot.pageSize
-	case len(r.b.Entity.Outputs) > 1:
+	case s.pageSize > 0:
+		return s.pageSize
+	case len(e.Outputs) > 1:
 		return nestedPage
-	case r.b.Entity.Root.Derived():
+	case e.Root.Derived():
 		return queryPage
 	default:
 		return flatPage

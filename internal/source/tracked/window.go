@@ -1,7 +1,6 @@
 package tracked
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -14,8 +13,11 @@ import (
 	"github.com/tidemark/tidemark/internal/spool"
 )
 
-// keyPage is the most changed keys that one statement reads the records of.
-const keyPage = 10_000
+// Pages of changed keys double in size: a short first one starts the target early, and long ones save it statements.
+const (
+	firstKeyPage = 5000
+	maxKeyPage   = 20_000
+)
 
 // uses returns how a stream, or an event that it triggers, uses each of its logs.
 func (s *snapshot) uses(stream change.Stream, event *entity.Subscription) []capture.Use {
@@ -177,7 +179,8 @@ func (w *window) pages(ctx context.Context, explain bool, visit func(keys []chan
 	}
 	width := len(w.b.Entity.Root.Key)
 	// A page may overrun by the keys that share its last rank.
-	limit := min(cmp.Or(s.pageSize, keyPage), s.DB.Traits().MaxKeyValues*9/10/width)
+	most := min(maxKeyPage, s.scanSize(w.b.Entity), s.DB.Traits().MaxKeyValues*9/10/width)
+	limit := min(firstKeyPage, most)
 	var keys []change.Row
 	var causes [][]string
 	var rank change.Value
@@ -189,6 +192,7 @@ func (w *window) pages(ctx context.Context, explain bool, visit func(keys []chan
 				return err
 			}
 			keys, causes = nil, nil
+			limit = min(2*limit, most)
 		}
 		rank = row[0]
 		keys = append(keys, key)
