@@ -152,8 +152,8 @@ func savepoints(_ *testing.T, f *enginetest.Fixture) {
 
 func timeZones(t *testing.T, f *enginetest.Fixture) {
 	f.Target = enginetest.NewDB(t, enginetest.Postgres)
-	name := f.Source.Values("SELECT current_database()")[0][0].Text()
-	f.Source.Exec("SET TimeZone = 'Asia/Kathmandu'", "ALTER DATABASE "+name+" SET TimeZone = 'Asia/Tokyo'", "ALTER DATABASE "+name+" SET DateStyle = 'German'",
+	setDefaults(f.Source, "TimeZone = 'Asia/Tokyo'", "DateStyle = 'German'")
+	f.Source.Exec("SET TimeZone = 'Asia/Kathmandu'",
 		"CREATE TABLE shift (ts timestamptz PRIMARY KEY, dt timestamp, n int)",
 		"INSERT INTO shift VALUES ('2024-05-01 12:00:00.000007', '2024-05-01 12:00:00.000007', 0)")
 	f.Start("tables: [shift]")

@@ -104,9 +104,8 @@ func TestACatchUpOnManyTransactionsIsExactWithParallelWorkers(t *testing.T) {
 		t.Run(key, func(t *testing.T) {
 			t.Parallel()
 			f := newFixture(t)
-			f.Source.Exec("CREATE TABLE t (id "+key+" PRIMARY KEY, n int)", "INSERT INTO t SELECT g, 0 FROM generate_series(1, 700) g",
-				`DO $$ BEGIN EXECUTE format('ALTER DATABASE %1$I SET parallel_setup_cost = 0; ALTER DATABASE %1$I SET parallel_tuple_cost = 0',
-  current_database()); END $$`)
+			f.Source.Exec("CREATE TABLE t (id "+key+" PRIMARY KEY, n int)", "INSERT INTO t SELECT g, 0 FROM generate_series(1, 700) g")
+			setDefaults(f.Source, "parallel_setup_cost = 0", "parallel_tuple_cost = 0")
 			f.Start("tables: [t]")
 			early, late := f.Source.Another(), f.Source.Another()
 			early.Exec("BEGIN", "UPDATE t SET n = 1 WHERE id = '700'")
