@@ -23,7 +23,8 @@ func (c *conn) readCatalog(ctx context.Context, steps ...engine.Step) error {
 	if c.reading && c.pg.TxStatus() == 'T' {
 		steps = append(steps, engine.Step{SQL: giveBackLocks})
 	}
-	return c.Pipeline(ctx, steps...)
+	// Even a single run reads the source's catalog twice, and most of a reading is planning.
+	return c.pipeline(ctx, 1, steps)
 }
 
 // releaseLocks is called before each query. A snapshot of many tables gives locks back every so often.

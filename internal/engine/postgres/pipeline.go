@@ -16,8 +16,8 @@ import (
 // together, and a connection that goes on making one keeps its plan.
 
 const (
-	// prepareAfter is how often a statement is planned for its own arguments first.
-	prepareAfter = 3
+	// prepareAt is the use at which a statement is taken to be one that repeats.
+	prepareAt = 3
 	// replanEvery counts pipelines. Without autovacuum, a plan made for a small table would outlive its growth.
 	replanEvery = 10_000
 )
@@ -32,8 +32,13 @@ type keptPlans struct {
 
 // Pipeline implements [engine.Pipeliner].
 func (c *conn) Pipeline(ctx context.Context, steps ...engine.Step) error {
+	return c.pipeline(ctx, prepareAt, steps)
+}
+
+// pipeline prepares each step at its nth use.
+func (c *conn) pipeline(ctx context.Context, nth int, steps []engine.Step) error {
 	return c.underSettings(ctx, func() error {
-		if err := c.keepPlans(ctx, steps); err != nil {
+		if err := c.keepPlans(ctx, nth, steps); err != nil {
 			return err
 		}
 		// The server would otherwise take the one plan for too costly.
@@ -75,10 +80,10 @@ func (c *conn) send(ctx context.Context, steps []engine.Step) error {
 	return visitErr
 }
 
-func (c *conn) keepPlans(ctx context.Context, steps []engine.Step) error {
+func (c *conn) keepPlans(ctx context.Context, nth int, steps []engine.Step) error {
 	for _, step := range steps {
 		c.plans.uses[step.SQL]++
-		if c.plans.uses[step.SQL] != prepareAfter {
+		if c.plans.uses[step.SQL] != nth {
 			continue
 		}
 		if err := c.prepare(ctx, step.SQL); err != nil {
