@@ -86,9 +86,12 @@ func (l layout) value(s side, c engine.LogColumn) string {
 	return fmt.Sprintf("coalesce(%s, %s)", column, element)
 }
 
-// snapshot spells a cut's mark. Before the first cut, it is one that sees nothing.
+// beforeFirstCut is a snapshot that sees nothing.
+const beforeFirstCut = "1:1:"
+
+// snapshot spells a cut's mark.
 func (p postgres) snapshot(cut engine.Cut) string {
-	return p.Literal(cmp.Or(cut.Mark, "1:1:")) + "::pg_snapshot"
+	return p.Literal(cmp.Or(cut.Mark, beforeFirstCut)) + "::pg_snapshot"
 }
 
 func (p postgres) Changes(w engine.Window) string {

@@ -80,6 +80,19 @@ func TestSlicesHoldEachRowOfAWindowOnce(t *testing.T) {
 	}
 	beyond := keysOf(snapshot{xmax: 2 * transactions, inProgress: []int{7}}, snapshot{xmax: 3 * transactions})
 	f.Source.Holds(beyond, "7")
+	lastIsOpen := keysOf(snapshot{xmax: 8}, snapshot{xmax: 11, inProgress: []int{10}})
+	f.Source.Holds(lastIsOpen, "8", "9")
+}
+
+func TestADamagedMarkStopsACatchUp(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.Source.Exec("CREATE TABLE t (id int PRIMARY KEY)")
+	f.Start("tables: [t]")
+	f.Source.Exec("INSERT INTO t VALUES (1)")
+	f.Version()
+	f.Source.Exec("UPDATE tidemark.cuts SET mark = '12' WHERE version = 1")
+	f.SyncFails("the mark of version 1 in tidemark.cuts is not a snapshot")
 }
 
 func TestManyOpenTransactionsDoNotMakeSlicesReadAWholeLog(t *testing.T) {
