@@ -22,9 +22,8 @@ type Logged struct {
 }
 
 // Changed selects, in order, the keys in scope of the records that the log rows
-// reach. Each row holds a rank, which keys that the source takes as equal
-// share, then the key, then with causes a flag for each of logs. The rank is 0
-// where no two keys can share one, as it would cost a fifth of the time.
+// reach. Each row holds the key, then with causes a flag for each of logs. Unless
+// [Builder.HasExactKey], it begins with a rank, which keys that the source takes as equal share.
 //
 // Every log row counts, old links and new, and filters are ignored: reading the
 // entity for these keys is what tells upserts from deletes.
@@ -44,18 +43,17 @@ func (b Builder) Changed(logs []Logged, scope Scope, causes bool) Statement {
 		company = b.inCompany(args, key[at])
 	}
 	where := engine.All(company, scope.on(args, key))
-	rank := "0"
 	if !b.HasExactKey() {
-		rank = "dense_rank() OVER (ORDER BY " + engine.List(key) + ")"
+		list = slices.Insert(list, 0, "dense_rank() OVER (ORDER BY "+engine.List(key)+")")
 	}
-	sql := fmt.Sprintf(`SELECT %s, %s
+	sql := fmt.Sprintf(`SELECT %s
 FROM (
 %s
 ) reached
 WHERE %s
 GROUP BY %s
 ORDER BY %s`,
-		rank, engine.List(list), strings.Join(branches, "\nUNION ALL\n"), where, engine.List(groups), engine.List(key))
+		engine.List(list), strings.Join(branches, "\nUNION ALL\n"), where, engine.List(groups), engine.List(key))
 	return Statement{SQL: sql, Args: args.Values}
 }
 

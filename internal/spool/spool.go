@@ -20,12 +20,17 @@ type Rows struct {
 
 const (
 	inMemory    = 4 << 20
+	small       = 64 << 10
 	lengthBytes = 4
 )
 
 // Add appends a row.
 func (s *Rows) Add(row change.Row) error {
 	start := len(s.buf)
+	if start > small && cap(s.buf) < inMemory {
+		// Left to itself, append would copy the rows many times on the way there.
+		s.buf = append(make([]byte, 0, inMemory+small), s.buf...)
+	}
 	s.buf = row.Encode(append(s.buf, make([]byte, lengthBytes)...))
 	binary.BigEndian.PutUint32(s.buf[start:], uint32(len(s.buf)-start-lengthBytes))
 	if len(s.buf) < inMemory {

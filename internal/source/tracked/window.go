@@ -121,20 +121,18 @@ func (w *window) KeysUntil(ctx context.Context, until change.Version, after chan
 	if err != nil {
 		return err
 	}
-	return w.ranked(ctx, w.b.Changed(logs, w.b.Range(after, nil), false), func(row change.Row) error {
-		return visit(row[0].Int(), row[1:])
-	})
+	return w.ranked(ctx, w.b.Changed(logs, w.b.Range(after, nil), false), visit)
 }
 
 // ranked runs a statement of [query.Builder.Changed], and numbers the keys that it leaves without a rank.
-func (w *window) ranked(ctx context.Context, changed query.Statement, visit func(change.Row) error) error {
+func (w *window) ranked(ctx context.Context, changed query.Statement, visit func(rank int64, row change.Row) error) error {
+	if !w.b.HasExactKey() {
+		return w.snapshot.query(ctx, changed, func(row change.Row) error { return visit(row[0].Int(), row[1:]) })
+	}
 	var count int64
 	return w.snapshot.query(ctx, changed, func(row change.Row) error {
 		count++
-		if row[0].Int() == 0 {
-			row[0] = change.Int(count)
-		}
-		return visit(row)
+		return visit(count, row)
 	})
 }
 
@@ -174,7 +172,13 @@ func (w *window) pages(ctx context.Context, explain bool, visit func(keys []chan
 	// A connection runs one query at a time, so the keys wait in a spool.
 	var spooled spool.Rows
 	defer spooled.Close()
-	if err := w.ranked(ctx, w.b.Changed(logs, scope, explain), spooled.Add); err != nil {
+	var line change.Row
+	err = w.ranked(ctx, w.b.Changed(logs, scope, explain), func(rank int64, row change.Row) error {
+		line = append(line[:0], change.Int(rank))
+		line = append(line, row...)
+		return spooled.Add(line)
+	})
+	if err != nil {
 		return err
 	}
 	width := len(w.b.Entity.Root.Key)
