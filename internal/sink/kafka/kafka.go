@@ -22,7 +22,10 @@ import (
 
 const width = 2000
 
-var topicName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+// maxTopic is Kafka's limit. As a count in the pattern, it would slow the start of every command.
+const maxTopic = 249
+
+var topicName = regexp.MustCompile(`^[\w.-]+$`)
 
 // Sink is one topic.
 type Sink struct {
@@ -36,8 +39,8 @@ type Sink struct {
 // New returns the topic at kafka://HOST/TOPIC, or kafka+tls://HOST/TOPIC.
 func New(address *url.URL, headers []sink.Header, timeout time.Duration) (*Sink, error) {
 	s := &Sink{topic: strings.TrimPrefix(address.Path, "/"), headers: headers, timeout: timeout}
-	if !topicName.MatchString(s.topic) {
-		return nil, errors.New("write kafka://HOST/TOPIC, with a topic of letters, digits and . _ -")
+	if !topicName.MatchString(s.topic) || len(s.topic) > maxTopic {
+		return nil, fmt.Errorf("write kafka://HOST/TOPIC, with a topic of at most %d letters, digits and . _ -", maxTopic)
 	}
 	// The client would otherwise retry without end, and hide that the sink is down.
 	s.options = []kgo.Opt{

@@ -57,6 +57,15 @@ func TestRequestsKeepToTheOptions(t *testing.T) {
 	}
 }
 
+func TestATopicHasAtMost249Characters(t *testing.T) {
+	longest := "kafka://127.0.0.1/" + strings.Repeat("t", 249)
+	_, err := open(longest)
+	testserver.Must(t, err)
+	if _, err := open(longest + "t"); err == nil || !strings.Contains(err.Error(), "at most 249") {
+		t.Errorf("got %v, want the limit", err)
+	}
+}
+
 func TestUnknownOptions(t *testing.T) {
 	for _, query := range []string{"compression=zip", "max_bytes=1MB", "sasl=kerberos", "hunter2", "a;b"} {
 		if _, err := open("kafka://127.0.0.1/orders?" + query); err == nil || !strings.Contains(err.Error(), "max_bytes= (1024") {
