@@ -153,9 +153,16 @@ func (t Table) IsUnique(columns []string) bool {
 	return slices.ContainsFunc(t.Indexes, func(x Index) bool { return x.Identifies() && Subset(x.Columns, columns) })
 }
 
-// IsIndexed reports whether an index starts with one of these columns.
+// IsIndexed reports whether an index finds rows by all of these columns, or one row by some of them.
 func (t Table) IsIndexed(columns []string) bool {
-	return slices.ContainsFunc(t.Indexes, func(x Index) bool { return slices.Contains(columns, x.Columns[0]) })
+	return slices.ContainsFunc(t.Indexes, func(x Index) bool {
+		for end := range x.Columns {
+			if leading := x.Columns[:end+1]; Subset(leading, columns) && Subset(columns, leading) {
+				return true
+			}
+		}
+		return x.Unique && Subset(x.Columns, columns)
+	})
 }
 
 // Catalog is the tables of a database, without the engine's own.

@@ -66,6 +66,24 @@ func FuzzDecodeRow(f *testing.F) {
 	})
 }
 
+func TestIsIndexed(t *testing.T) {
+	link := []string{"company", "customer"}
+	for name, c := range map[string]struct {
+		index change.Index
+		want  bool
+	}{
+		"in another order":      {change.Index{Columns: []string{"customer", "company"}}, true},
+		"with more after":       {change.Index{Columns: []string{"company", "customer", "day"}}, true},
+		"unique in one of them": {change.Index{Columns: []string{"customer"}, Unique: true}, true},
+		"only one of them":      {change.Index{Columns: []string{"company"}}, false},
+		"with another between":  {change.Index{Columns: []string{"company", "id", "customer"}, Unique: true}, false},
+	} {
+		if got := (change.Table{Indexes: []change.Index{c.index}}).IsIndexed(link); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestMatch(t *testing.T) {
 	names := []string{"id", "ID", "Käufer"}
 	for typed, want := range map[string]int{"ID": 1, "\tka\u0308ufer": 2, "Id": -1, "Kaufer": -1} {

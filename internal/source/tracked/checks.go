@@ -79,7 +79,7 @@ func (s *snapshot) CheckKeys(ctx context.Context, stream change.Stream, filter *
 func (s Source) Advise(ctx context.Context, e *entity.Entity, catalog change.Catalog) (warnings []string, faults []error) {
 	warnings = append(e.Blindspots(), e.Surprises(catalog)...)
 	for _, wanted := range e.WantedIndexes() {
-		warnings = append(warnings, fmt.Sprintf("table %q has no index on %s, so following a change reads all of it; fix: %s",
+		warnings = append(warnings, fmt.Sprintf("table %q has no index on %s, so following a change may read all of it; fix: %s",
 			catalog.Short(wanted.Table), change.QuoteAll(wanted.Columns), engine.CreateIndex(s.DB, wanted.Table, wanted.Columns)))
 	}
 	conn, err := s.Conn(ctx)

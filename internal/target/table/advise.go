@@ -187,7 +187,7 @@ func (b *binding) keyWarnings() []string {
 func (b *binding) warnings() (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	if key := change.Names(b.rootKey()); len(key) > 0 && !b.table.IsIndexed(key) {
-		warn("table %q has no index on its key, so every run reads all of it; fix: %s",
+		warn("table %q has no index on its key, so every run may read all of it; fix: %s",
 			b.name, engine.CreateIndex(b.db, b.name, key))
 	}
 	for i, column := range b.columns {
