@@ -22,6 +22,9 @@ type Traits struct {
 	ForeignKeys bool
 	// TablesPerPlan is the most tables whose tracking one transaction changes, or 0 for no limit.
 	TablesPerPlan int
+	// CountWindows is set when the server takes a window for a fixed share of its log,
+	// and so must be told its size before it is joined to a table.
+	CountWindows bool
 	// TableOptions ends the CREATE TABLE of a target's table.
 	TableOptions string
 }

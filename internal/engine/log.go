@@ -171,4 +171,6 @@ type Window struct {
 	// Table is the tracked table as it is now. It has no name if its rows cannot be relied on.
 	Table    change.Table
 	From, To Cut
+	// AtMost, unless zero, is how many rows the same SELECT had in this snapshot. See [Traits.CountWindows].
+	AtMost int64
 }

@@ -114,10 +114,11 @@ func (b Builder) asKey(values []string, owner *entity.Node) string {
 }
 
 // logged is the table l of the old and new values in the log rows that matter.
-func (b Builder) logged(log Logged, distinct bool) string {
-	union, quantifier := "UNION ALL", ""
-	if distinct {
-		union, quantifier = "UNION", "DISTINCT "
+func (b Builder) logged(log Logged, joined bool) string {
+	union, quantifier, holds := "UNION ALL", "", "= 1"
+	if joined {
+		// A planner takes "= 1" to leave next to no rows. That suits a parallel sort, but misleads a join.
+		union, quantifier, holds = "UNION", "DISTINCT ", "<> 0"
 	}
 	arrives, leaves := fmt.Sprintf("op <= %d", engine.LogUpdate), fmt.Sprintf("op >= %d", engine.LogUpdate)
 	list := func(value func(engine.LogColumn) string) string {
@@ -136,8 +137,8 @@ func (b Builder) logged(log Logged, distinct bool) string {
 	// Integers lose no spelling to DISTINCT and no collation to CASE, so one pass over the log will do.
 	olds, news := change.Map(log.Values, engine.LogColumn.Old), change.Map(log.Values, engine.LogColumn.New)
 	// As one CASE, the condition is not pushed below DISTINCT, where it would spoil the estimate.
-	counts := fmt.Sprintf("CASE WHEN is_new = 1 THEN %s WHEN op = %d AND %s THEN 0 ELSE %s END = 1",
-		flag(arrives), engine.LogUpdate, engine.Equal(olds, news), flag(leaves))
+	counts := fmt.Sprintf("CASE WHEN is_new = 1 THEN %s WHEN op = %d AND %s THEN 0 ELSE %s END %s",
+		flag(arrives), engine.LogUpdate, engine.Equal(olds, news), flag(leaves), holds)
 	return fmt.Sprintf(`(SELECT %s%s FROM (%s) w
   JOIN (SELECT 0 AS is_new UNION ALL SELECT 1) sides ON %s) l`,
 		quantifier, list(func(c engine.LogColumn) string {

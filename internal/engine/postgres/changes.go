@@ -39,6 +39,10 @@ const maxSelected = 1650
 
 // selectLogged selects leading, and then the operation, mask and values of the log rows l in from.
 func (p postgres) selectLogged(w engine.Window, leading []string, from string) string {
+	if w.AtMost > 0 {
+		// The limit cuts nothing off. It is there for the planner.
+		from += fmt.Sprintf(" LIMIT %d", w.AtMost)
+	}
 	list := slices.Concat(leading, []string{"l.op"})
 	for _, word := range engine.Words(w.Log.Columns) {
 		list = append(list, "l."+word.Name)

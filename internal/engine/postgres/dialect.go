@@ -14,7 +14,7 @@ import (
 // no index entry, and takes less than half the time.
 func (postgres) Traits() engine.Traits {
 	return engine.Traits{
-		Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true,
+		Schemas: true, MaxName: 63, MaxKeyValues: 1 << 20, ForeignKeys: true, CountWindows: true,
 		TablesPerPlan: tablesAtOnce, TableOptions: " WITH (fillfactor = 80)",
 	}
 }

@@ -38,9 +38,13 @@ func (s *snapshot) NetChanges(ctx context.Context, stream change.Stream, q sourc
 	if err != nil {
 		return err
 	}
+	rows, err := s.joinable(ctx, s.DB.Versioned, s.Window(t, n.Table, after))
+	if err != nil {
+		return err
+	}
 	net := query.Net{
 		Table:   n.Table,
-		Rows:    s.DB.Versioned(s.Window(t, n.Table, after)),
+		Rows:    rows,
 		Until:   until,
 		Key:     t.Select(u.Values),
 		WithRow: q.Rows,

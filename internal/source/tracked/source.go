@@ -136,6 +136,16 @@ func (s *snapshot) builder(stream change.Stream) query.Builder {
 	return query.Builder{Dialect: s.DB, Entity: s.entities[stream.Shape], Company: stream.Only}
 }
 
+// joinable returns a SELECT of a window's rows that can be joined to a table without reading all of that.
+func (s *snapshot) joinable(ctx context.Context, selectRows func(engine.Window) string, w engine.Window) (string, error) {
+	if !s.DB.Traits().CountWindows {
+		return selectRows(w), nil
+	}
+	count, err := engine.Scalar(ctx, s.Conn, "SELECT count(*) FROM ("+selectRows(w)+") w")
+	w.AtMost = max(count.Int(), 1)
+	return selectRows(w), err
+}
+
 func (s *snapshot) query(ctx context.Context, statement query.Statement, visit func(change.Row) error) error {
 	return s.Conn.Query(ctx, statement.SQL, statement.Args, visit)
 }

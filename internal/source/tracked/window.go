@@ -155,7 +155,8 @@ func (w *window) slices(ctx context.Context, n *entity.Node, of engine.Window) (
 	if slicer, ok := w.snapshot.DB.Capture.(engine.Slicer); ok && n.Role == entity.RoleRoot {
 		return slicer.Slices(ctx, w.snapshot.Conn, of)
 	}
-	return []string{w.snapshot.DB.Changes(of)}, nil
+	rows, err := w.snapshot.joinable(ctx, w.snapshot.DB.Changes, of)
+	return []string{rows}, err
 }
 
 // pages passes on the changed keys in pages, and with explain the tables that caused each.
@@ -226,9 +227,13 @@ func (w *window) Images(ctx context.Context, n *entity.Node, visit func(source.I
 	if max(t.Changed, t.Started(1)) <= w.from.Version {
 		return nil
 	}
+	rows, err := s.joinable(ctx, s.DB.Versioned, s.Window(t, n.Table, w.after))
+	if err != nil {
+		return err
+	}
 	statement := w.b.Images(query.Versioned{
 		Node:        n,
-		Rows:        s.DB.Versioned(s.Window(t, n.Table, w.after)),
+		Rows:        rows,
 		Values:      t.Select(w.event.Values(n)),
 		AuditedOnly: w.from.IsBare(),
 	})
