@@ -92,7 +92,7 @@ func TestADamagedMarkStopsACatchUp(t *testing.T) {
 	f.Source.Exec("INSERT INTO t VALUES (1)")
 	f.Version()
 	f.Source.Exec("UPDATE tidemark.cuts SET mark = '12' WHERE version = 1")
-	f.SyncFails("the mark of version 1 in tidemark.cuts is not a snapshot")
+	_ = f.SyncFails("the mark of version 1 in tidemark.cuts is not a snapshot")
 }
 
 func TestManyOpenTransactionsDoNotMakeSlicesReadAWholeLog(t *testing.T) {
