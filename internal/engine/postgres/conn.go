@@ -30,12 +30,12 @@ type conn struct {
 
 // settings fix the text of values. Row security becomes an error rather than a
 // partial copy. The rest suit statements that look up batches of keys in order:
-// compiling them, or a large sample of a staging table, takes longer than they do.
+// compiling them takes longer than they do.
 const settings = `SET LOCAL DateStyle = 'ISO, YMD'; SET LOCAL TimeZone = 'UTC'; SET LOCAL IntervalStyle = postgres;
 SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C';
 SET LOCAL quote_all_identifiers = off; SET LOCAL array_nulls = on; SET LOCAL xmloption = content;
 SET LOCAL row_security = off; SET LOCAL idle_in_transaction_session_timeout = 0;
-SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB'; SET LOCAL default_statistics_target = 1;
+SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1; SET LOCAL work_mem = '64MB';
 `
 
 func (c *conn) Begin(ctx context.Context, isolation engine.Isolation) error {

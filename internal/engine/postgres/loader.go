@@ -9,6 +9,7 @@ import (
 	"hash/fnv"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -123,8 +124,14 @@ func foreignText(refusal *pgconn.PgError, columns []change.Column, row change.Ro
 // so their lookups share pages. Priced as random reads, they would lose to a merge join that reads
 // the target's index from its start for each page of keys. Merge joins stay on for keys that cannot be hashed.
 func (p postgres) Ready(ctx context.Context, c engine.Conn, stage string, key []string) error {
-	return c.(*conn).script(ctx, fmt.Sprintf("ANALYZE %s (%s); SET LOCAL random_page_cost = 0.1",
-		stage, engine.List(engine.Qualify(p, "", key))))
+	// A large sample takes longer than the joins. The smallest will do for a staged key of one column, which
+	// never repeats. Elsewhere it counts too few parents, and deleting children then reads a table for each row.
+	sample := 10
+	if len(key) == 1 && strings.HasPrefix(stage, "pg_temp.") {
+		sample = 1
+	}
+	return c.(*conn).script(ctx, fmt.Sprintf("SET LOCAL default_statistics_target = %d; ANALYZE %s (%s); SET LOCAL random_page_cost = 0.1",
+		sample, stage, engine.List(engine.Qualify(p, "", key))))
 }
 
 func (p postgres) Delete(table change.Table, stage, where string) string {

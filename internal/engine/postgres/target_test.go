@@ -38,6 +38,16 @@ func TestAPageOfKeysReadsOnlyItsOwnRowsOfTheTarget(t *testing.T) {
 	}
 }
 
+func TestALoadedTableHasMoreThanTheSmallestSample(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.Source.Exec("CREATE TABLE lines (header int, line int, PRIMARY KEY (header, line))",
+		"INSERT INTO lines SELECT g / 3, g % 3 FROM generate_series(0, 2999) g")
+	f.Start("tables: [lines]")
+	// The sample holds every row, so the count of headers is exact.
+	f.Target.Holds("SELECT round(n_distinct * -3000), cardinality(histogram_bounds::text::int[]) FROM pg_stats WHERE attname = 'header'", "1000|11")
+}
+
 func generatedColumns(_ *testing.T, f *enginetest.Fixture) {
 	const create = "CREATE TABLE calc (k int PRIMARY KEY, s int GENERATED ALWAYS AS IDENTITY, n int, d int GENERATED ALWAYS AS (n * 2) STORED)"
 	f.Source.Exec(create, "INSERT INTO calc (k, n) VALUES (1, 2)")
